@@ -1,0 +1,1 @@
+"""Measures of a table of translations, a module or folder each."""

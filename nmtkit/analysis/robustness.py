@@ -1,0 +1,67 @@
+"""Robustness and consistency under perturbed input (Niu et al. 2020)."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nmtkit.analysis.base import COUNTS, Analysis, Measures, has, totals
+from nmtkit.errors import InputError
+from nmtkit.metrics import bleu, bootstrap
+from nmtkit.tables import rows
+from nmtkit.tables.parquet import strings
+from nmtkit.tables.rows import CLEAN, Group, Rows
+
+NOISY_BLEU = 3  # ratios of scores below this are mostly chance
+
+
+class Robustness(Analysis):
+    name = "robustness"
+    adds = dict.fromkeys(  # each row carries its clean twin's counts, so that a summary needs no other row
+        ["bleu_uncased_counts", "bleu_clean_counts", "consistency_counts", "consistency_reverse_counts"], COUNTS
+    )
+    decimals = {"bleu_uncased": 2, "robustness": 3, "consistency": 1}  # noqa: RUF012
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        return {"bleu_uncased": bleu.signature("13a", lowercase=True)}
+
+    def fit(self, table: Rows) -> None:
+        table.require("hypothesis", "perturbation")
+
+    def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
+        ids, kinds = rows.cells(table, "id"), rows.cells(table, "perturbation")
+        clean = {ids[row]: row for row, kind in enumerate(kinds) if kind == CLEAN}
+        if missing := [number for number in ids if number not in clean]:
+            raise InputError(
+                f"{group} has no translation of clean row {missing[0]}. Keep the rows that `perturb` gives."
+            )
+        twins = [clean[number] for number in ids]
+        outputs = bleu.tokens(strings(table, "hypothesis"), group.target_lang, lowercase=True)
+        clean_outputs = [outputs[twin] for twin in twins]
+        columns = {
+            "consistency_counts": bleu.statistics(outputs, clean_outputs),
+            "consistency_reverse_counts": bleu.statistics(clean_outputs, outputs),
+        }
+        if has(table, "reference"):
+            counts = bleu.statistics(
+                outputs, bleu.tokens(strings(table, "reference"), group.target_lang, lowercase=True)
+            )
+            columns |= {"bleu_uncased_counts": counts, "bleu_clean_counts": counts[twins]}
+        return columns
+
+    def summarize(self, group: Group, table: pa.Table) -> Measures:
+        scores = {name: bleu.score(totals(table, name)) for name in self.adds if has(table, name)}
+        measures = Measures()
+        if "bleu_uncased_counts" in scores:
+            perturbed, clean = scores["bleu_uncased_counts"], scores["bleu_clean_counts"]
+            measures.estimates = {"bleu_uncased": perturbed, "robustness": bootstrap.ratio(perturbed, clean)}
+            if clean[0] == 0:
+                measures.notes.append("Robustness is null where BLEU on clean input is 0.")
+            elif clean[0] < NOISY_BLEU:
+                measures.notes.append(f"Robustness is mostly noise where BLEU on clean input is under {NOISY_BLEU}.")
+        else:
+            measures.notes.append("Without references only consistency can be measured.")
+        one, other = scores["consistency_counts"], scores["consistency_reverse_counts"]
+        measures.estimates["consistency"] = np.nan_to_num(bootstrap.ratio(2 * one * other, one + other))
+        return measures

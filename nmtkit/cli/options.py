@@ -1,0 +1,47 @@
+"""Options that several commands share, so that each is spelt and explained once."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: the GPU if there is one.")]
+Precision = Annotated[Literal["float32", "bfloat16"] | None, Option(help="Default: the fastest that the device has.")]
+From = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
+To = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
+Source = Annotated[Path | None, Option(metavar="FILE", help="Source sentences, one a line.")]
+Reference = Annotated[Path | None, Option(metavar="FILE", help="Reference translations, one a line.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
+
+# Training
+Data = Annotated[Path, Argument(metavar="DATA", help="A folder made by `nmtkit preprocess`.")]
+RunOutput = Annotated[
+    Path, Option("--output", "-o", metavar="RUN", help="The run's folder; an unfinished one resumes.")
+]
+Arch = Annotated[
+    Literal["tiny", "small", "base", "xlm"] | None, Option(help="The network. Default: by the data's size.")
+]
+Steps = Annotated[int | None, Option(min=1, metavar="N", help="Updates. Default: by the data's size.")]
+RunSeed = Annotated[int | None, Option(min=0, metavar="N", help="Fixes every random choice. Default: 1.")]
+Config = Annotated[str | None, Option(metavar="FILE.toml|paper-a", help="Settings; other options beat them.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of config.toml. Repeats.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+
+# Filters
+Input = Annotated[Path | None, Argument(metavar="[INPUT]", help="Text or a Parquet table. Default: stdin.")]
+FilterOutput = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Default: stdout.", show_default=False)]
+TableFormat = Annotated[
+    Literal["text", "tsv", "jsonl", "parquet"] | None,
+    Option("--format", help="Default: by the output's extension; else text for text, and Parquet for a table."),
+]
+
+# Analyses
+Tables = Annotated[list[Path] | None, Argument(metavar="[TABLE]...", help="Parquet tables. Default: stdin.")]
+Hypotheses = Annotated[list[str] | None, Option(metavar="[NAME=]FILE", help="A system's translations. Repeats.")]
+RowsOutput = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Also write every row. With -, the summary goes to stderr."),
+]
+SummaryFormat = Annotated[
+    Literal["table", "json", "tsv", "markdown", "latex"], Option("--format", help="Of the summary.")
+]

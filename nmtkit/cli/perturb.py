@@ -1,0 +1,55 @@
+from typing import Annotated
+
+from typer import Option
+
+from nmtkit import files
+from nmtkit.cli import options
+from nmtkit.errors import UsageError
+from nmtkit.text import languages
+
+
+def perturb(
+    path: options.Input = None,
+    kind: Annotated[str | None, Option(metavar="misspell,case", help="Default: both. Text takes one.")] = None,
+    probability: Annotated[
+        float | None, Option(min=0, max=1, metavar="P", help="Default: 0.1 a word for misspell, 0.5 a line for case.")
+    ] = None,
+    seed: options.Seed = 1,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    output: options.FilterOutput = files.STANDARD,
+    layout: options.TableFormat = None,
+    source: options.Source = None,
+    reference: options.Reference = None,
+) -> None:
+    """Misspell source sentences or change their case.
+
+    A table keeps its rows and gains a copy for each kind. Text gives the lines that the table would hold.
+
+    \b
+      nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
+      nmtkit perturb test.tr --kind case --from tr -o case.tr
+    """
+    from nmtkit.analysis.perturbing import Perturber
+    from nmtkit.cli import inputs
+    from nmtkit.tables.output import table_writer
+    from nmtkit.tables.plain import PlainFiles
+    from nmtkit.tables.rows import Rows
+    from nmtkit.text.perturb import DEFAULT_PROBABILITY
+
+    kinds = kind.replace(" ", "").split(",") if kind else list(DEFAULT_PROBABILITY)
+    if not set(kinds) <= set(DEFAULT_PROBABILITY):
+        raise UsageError(f"--kind {kind}: use {' or '.join(DEFAULT_PROBABILITY)}, or both with a comma.")
+    perturber = Perturber({k: DEFAULT_PROBABILITY[k] if probability is None else probability for k in kinds}, seed)
+    a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
+    with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
+        if isinstance(given, Rows) or inputs.wants_table(output, layout):
+            table = given if isinstance(given, Rows) else inputs.as_table(given, path or source, a, b)
+            with table_writer(output, layout, table.settings, text_column="source") as write:
+                for part in perturber.table(table):
+                    write(part)
+        elif len(kinds) == 1:
+            inputs.write_lines([perturber.lines([line for block in given for line in block], kinds[0], a)], output)
+        else:
+            raise UsageError("Text takes one perturbation at a time. Add --kind misspell or --kind case.")
+    perturber.report()

@@ -1,0 +1,38 @@
+from typing import Annotated
+
+from typer import Option
+
+from nmtkit.cli import options
+from nmtkit.errors import UsageError
+
+
+def robustness(
+    tables: options.Tables = None,
+    hypothesis: options.Hypotheses = None,
+    perturbed: Annotated[
+        list[str] | None, Option(metavar="[SYSTEM:]KIND=FILE", help="Translations of perturbed input. Repeats.")
+    ] = None,
+    reference: options.Reference = None,
+    source: options.Source = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    output: options.RowsOutput = None,
+    layout: options.SummaryFormat = "table",
+) -> None:
+    """Measure how much perturbed input harms and changes translations.
+
+    Robustness is BLEU on perturbed input over BLEU on clean input. Consistency compares the two translations with
+    each other, and needs no reference.
+
+    \b
+      nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
+      nmtkit robustness --hypothesis clean.fr --perturbed misspell=noisy.fr --reference test.fr
+    """
+    from nmtkit.analysis.robustness import Robustness
+    from nmtkit.cli.inputs import analyse
+    from nmtkit.tables.plain import PlainFiles
+
+    if hypothesis and not perturbed:
+        raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
+    plain = PlainFiles(source, reference, hypothesis or (), perturbed or ())
+    analyse(Robustness(), tables or (), plain, (source_lang, target_lang), output, layout)

@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from typer import Option
+
+from nmtkit.cli import options
+
+
+def score(
+    tables: options.Tables = None,
+    hypothesis: options.Hypotheses = None,
+    reference: options.Reference = None,
+    source: options.Source = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
+    tokenize: Annotated[str, Option(metavar="NAME", help="For BLEU: moses, or sacreBLEU's intl, zh, char...")] = "13a",
+    baseline: Annotated[str | None, Option(metavar="SYSTEM", help="Test each BLEU against this system's.")] = None,
+    output: options.RowsOutput = None,
+    layout: options.SummaryFormat = "table",
+) -> None:
+    """Measure BLEU, chrF, TER, accuracy and copying, with intervals.
+
+    \b
+      nmtkit translate run data/test.parquet | nmtkit score
+      nmtkit score --hypothesis old=a.fr --hypothesis new=b.fr --reference test.fr --baseline old
+      nmtkit score a.parquet b.parquet --lowercase --tokenize moses --format latex
+    """
+    from nmtkit.analysis.score import Score
+    from nmtkit.cli.inputs import analyse
+    from nmtkit.tables.plain import PlainFiles
+
+    plain = PlainFiles(source, reference, hypothesis or ())
+    analyse(Score(tokenize, lowercase, baseline), tables or (), plain, (source_lang, target_lang), output, layout)

@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nmtkit import files
+from nmtkit.cli import options
+from nmtkit.errors import UsageError
+
+
+def translate(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A run (its best checkpoint) or one checkpoint folder.")],
+    path: options.Input = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    output: options.FilterOutput = files.STANDARD,
+    layout: options.TableFormat = None,
+    source: options.Source = None,
+    reference: options.Reference = None,
+    beam: Annotated[int | None, Option(metavar="N", help="1 is greedy. Default: 5, or --nbest if more.")] = None,
+    nbest: Annotated[int, Option(min=1, metavar="N", help="Results for each line.")] = 1,
+    sample: Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")] = False,
+    temperature: Annotated[float, Option(metavar="T", help="Of sampling.")] = 1.0,
+    length_penalty: Annotated[
+        float, Option(min=0, max=5, metavar="P", help="Rank by log-probability / length^P.")
+    ] = 1.0,
+    seed: options.Seed = 1,
+    checkpoints: Annotated[str | None, Option(metavar="best|last|all|STEP,...", help="Default: best.")] = None,
+    name: Annotated[str | None, Option(metavar="SYSTEM", help="The name in tables. Default: the run's.")] = None,
+    score_references: Annotated[
+        bool, Option("--score-references", help="Add each reference's log-probability, given its source and another.")
+    ] = False,
+    batch_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower this to use less memory.")] = None,
+    device: options.Device = None,
+    precision: options.Precision = None,
+) -> None:
+    """Translate text or a table.
+
+    Text gives one line for each line. A table, --reference, --nbest or several checkpoints give a table.
+
+    \b
+      echo 'A dog runs.' | nmtkit translate run --to fr
+      nmtkit translate run news.en --to fr --nbest 3 -o news.tsv
+      nmtkit translate run data/test.parquet --checkpoints all | nmtkit score
+      nmtkit translate run --source test.en --reference test.fr --to fr | nmtkit score
+    """
+    from nmtkit.cli import inputs
+    from nmtkit.decoding.batched import Search
+    from nmtkit.decoding.job import Job
+    from nmtkit.device import choose
+    from nmtkit.tables.output import table_writer
+    from nmtkit.tables.plain import PlainFiles
+    from nmtkit.tables.rows import Rows
+
+    if sample and beam not in (None, 1):
+        raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
+    width = 1 if sample else max(5, nbest) if beam is None else beam
+    search = Search(width, nbest, sample, temperature, length_penalty, seed)
+    job = Job(model, search, choose(device, precision), checkpoints, name, batch_tokens)
+    files.refuse_overwriting(output, (file for found in job.checkpoints for file in found.folder.iterdir()))
+    if reference:
+        source_lang, target_lang = job.direction(source_lang, target_lang)
+    with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
+        if not isinstance(given, Rows):
+            direction = job.direction(source_lang, target_lang)
+            if job.gives_one_result and not score_references and not inputs.wants_table(output, layout):
+                inputs.write_lines(job.text(given, direction), output)
+                return
+            given = inputs.as_table(given, path or source, *direction)
+        with table_writer(output, layout, given.settings) as write:
+            for part in job.table(given, score_references):
+                write(part)

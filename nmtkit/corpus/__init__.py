@@ -1,0 +1,1 @@
+"""Corpora: preparing a data folder, reading it, and the generated toy corpus."""

@@ -1,0 +1,146 @@
+"""The data folder that `preprocess` writes and training reads."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from nmtkit import files
+from nmtkit.errors import InputError
+from nmtkit.ragged import Ragged
+from nmtkit.tables import parquet
+from nmtkit.tables.parquet import Parquet
+from nmtkit.text.vocabulary import FILES, Vocabulary
+
+VERSION = 1
+MANIFEST_FILE = "manifest.json"
+_TOKENS = "tokens"
+
+
+class Counts(msgspec.Struct):
+    kept: int
+    dropped: dict[str, int] = {}  # by reason
+
+
+class Manifest(msgspec.Struct):
+    languages: tuple[str, str]
+    vocabulary: str  # its fingerprint
+    pieces: int
+    tokens: str  # a digest of all token ids, by which a resumed run knows its data
+    seed: int
+    settings: dict[str, Any]
+    counts: dict[str, Counts]  # by the name of each Parquet file
+    version: int = VERSION
+
+
+class DataFolder:
+    def __init__(self, path: Path) -> None:
+        if not (path / MANIFEST_FILE).exists():
+            raise InputError(
+                f"{path} is not a data folder: it has no {MANIFEST_FILE}. Make one with `nmtkit preprocess`."
+            )
+        self.path = path
+        self.manifest = files.read_record(path / MANIFEST_FILE, Manifest, VERSION)
+        self.languages = self.manifest.languages
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.path, self.manifest.vocabulary)
+
+    @property
+    def own_files(self) -> list[Path]:
+        names = MANIFEST_FILE, _TOKENS, *FILES, *(f"{name}.parquet" for name in self.manifest.counts)
+        return [self.path / name for name in names]
+
+    def has(self, name: str) -> bool:
+        return name in self.manifest.counts and (self.path / f"{name}.parquet").exists()
+
+    @property
+    def has_mono(self) -> bool:
+        return all(self.has(f"mono.{language}") for language in self.languages)
+
+    def require_mono(self, purpose: str) -> None:
+        if missing := [language for language in self.languages if not self.has(f"mono.{language}")]:
+            raise InputError(
+                f"{purpose} needs monolingual text, and {self.path} has none in {' or '.join(missing)}. "
+                f"Preprocess with --mono {missing[0]}=FILE, or with --unpair to make it from the pairs."
+            )
+
+    def text(self, name: str, language: str, most: int) -> list[str]:
+        """The lines of one file, or a fixed sample of them."""
+        total = self.manifest.counts[name].kept
+        wanted = np.zeros(total, bool)
+        wanted[self._order(total)[:most]] = True
+        lines = Parquet.open(self.path / f"{name}.parquet").strings(language)
+        return [line for line, keep in zip(lines, wanted, strict=False) if keep]
+
+    def held_out(self, most: int) -> tuple[list[list[str]], bool]:
+        """Validation text in each language, and whether it is parallel."""
+        names = ["valid" if self.has("valid") else f"valid.{language}" for language in self.languages]
+        if not all(map(self.has, names)):
+            raise InputError(f"{self.path} has lost its validation text. Run `nmtkit preprocess` again.")
+        return [self.text(*which, most) for which in zip(names, self.languages, strict=True)], self.has("valid")
+
+    def mono(self) -> list[Ragged]:
+        return [self._tokens(f"mono.{language}") for language in self.languages]
+
+    def pairs(self, count: int = 0) -> list[Ragged]:
+        """Both sides of the parallel text, or of a sample of it. Each smaller sample lies inside the larger."""
+        if not self.has("train"):
+            raise InputError(
+                f"{self.path} has no parallel text. Use --method unsupervised, or preprocess with --train."
+            )
+        sides = [self._tokens(f"train.{language}") for language in self.languages]
+        if count > len(sides[0]):
+            raise InputError(f"--pairs {count} is more than {self.path} holds. Use at most {len(sides[0])}.")
+        return [side.take(self._order(len(side))[:count]) for side in sides] if count else sides
+
+    def _order(self, count: int) -> np.ndarray:
+        return np.random.default_rng(self.manifest.seed).permutation(count)
+
+    def _tokens(self, name: str) -> Ragged:
+        try:
+            return Ragged(*(np.load(path, mmap_mode="r").view(np.ndarray) for path in _token_files(self.path, name)))
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{self.path / _TOKENS / name}.npy is damaged. Run `nmtkit preprocess` again.") from error
+
+
+def _token_files(folder: Path, name: str) -> tuple[Path, Path]:
+    return folder / _TOKENS / f"{name}.npy", folder / _TOKENS / f"{name}.offsets.npy"
+
+
+def write_tokens(folder: Path, name: str, text: Ragged, pieces: int) -> None:
+    values, offsets = _token_files(folder, name)
+    values.parent.mkdir(exist_ok=True)
+    np.save(values, text.values.astype(np.min_scalar_type(pieces)))
+    np.save(offsets, text.offsets)
+
+
+def write_text(folder: Path, name: str, columns: Mapping[str, Sequence[str]], **record: Any) -> None:
+    table = pa.table({language: pa.array(lines, pa.string()) for language, lines in columns.items()})
+    parquet.write(folder / f"{name}.parquet", table, name=name, **record)
+
+
+def replaceable(place: Path) -> list[Path]:
+    """What an earlier `preprocess` wrote at `place`. A folder of other files is refused."""
+    if (place / MANIFEST_FILE).exists():
+        return DataFolder(place).own_files
+    if place.exists() and (not place.is_dir() or any(not entry.name.startswith(".") for entry in place.iterdir())):
+        raise InputError(f"{place} exists and is not a data folder. Give -o a new or empty folder.")
+    return []
+
+
+def publish(staged: Path, place: Path) -> None:
+    """Put a finished folder in place of an earlier one, keeping any files that the user added to that."""
+    stale = replaceable(place)
+    if not place.exists():
+        staged.rename(place)
+        return
+    for path in stale:  # the manifest goes first and comes back last
+        files.remove(path)
+    for entry in sorted(staged.iterdir(), key=lambda entry: entry.name == MANIFEST_FILE):
+        entry.replace(place / entry.name)

@@ -1,0 +1,39 @@
+"""A generated English-French corpus with known word alignments, for trying things offline and for tests."""
+
+import random
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from nmtkit import files
+from nmtkit.corpus.toy.grammar import Grammar, Sentence
+from nmtkit.errors import InputError
+from nmtkit.tables import lines
+
+
+def sentences(seed: int) -> Iterator[Sentence]:
+    """Pairs without end, no two sharing a sentence in either language."""
+    grammar, seen = Grammar(random.Random(seed)), set[str]()
+    while True:
+        sentence = grammar.sentence()
+        if sentence.en not in seen and sentence.fr not in seen:
+            seen |= {sentence.en, sentence.fr}
+            yield sentence
+
+
+def write(folder: Path, pairs: int, mono: int, held_out: int, seed: int, overwrite: bool = False) -> None:
+    stream, texts = sentences(seed), {}
+    for split, size in {"test": held_out, "valid": held_out, "train": pairs}.items():
+        rows = list(islice(stream, size))
+        texts |= {f"{split}.{field}": [getattr(row, field) for row in rows] for field in Sentence._fields}
+    for language in ("en", "fr"):
+        texts[f"mono.{language}"] = [getattr(row, language) for row in islice(stream, mono)]
+    contents = {folder / name: lines.encode(text) for name, text in texts.items() if text}
+    for path, content in contents.items():
+        if path.exists() and not overwrite and path.read_bytes() != content:
+            raise InputError(f"{path} exists and holds other text. Give -o a new folder, or add --overwrite.")
+    for name in texts:
+        if overwrite:
+            files.remove(folder / name)
+    for path, content in contents.items():
+        files.write_bytes(path, content)

@@ -1,0 +1,90 @@
+"""Searching and scoring many token sequences: sorted into batches of like length, and put back in order."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from nmtkit.decoding import search
+from nmtkit.decoding.search import Found
+from nmtkit.errors import UsageError
+from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged, length_batches
+
+# Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
+_BATCH_CELLS = {"cpu": 24_000_000, "cuda": 1_000_000_000}
+MOST_BEAMS = 100
+
+
+@dataclass(frozen=True)
+class Search:
+    beam: int = 5
+    nbest: int = 1
+    sample: bool = False
+    temperature: float = 1.0
+    length_penalty: float = 1.0
+    seed: int = 1
+    limit: tuple[float, int] = (2.0, 10)  # a translation has at most a * source + b pieces
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.beam <= MOST_BEAMS:
+            raise UsageError(f"--beam must be between 1 and {MOST_BEAMS}.")
+        if self.nbest < 1 or (not self.sample and self.nbest > self.beam):
+            raise UsageError(f"--nbest {self.nbest} needs --beam {self.nbest} or more, or --sample.")
+        if self.temperature <= 0:
+            raise UsageError("--temperature must be above 0. For the likeliest words, use --beam 1.")
+
+    def limits(self, model: Transformer, source: Ragged) -> np.ndarray:
+        slope, extra = self.limit
+        return np.clip((slope * source.lengths).astype(np.int64) + extra, 1, model.config.positions - 1)
+
+
+@torch.inference_mode()
+def generate(
+    model: Transformer,
+    source: Ragged,
+    languages: tuple[int, int],
+    settings: Search,
+    *,
+    pieces: np.ndarray | None = None,
+    seeds: Sequence[Sequence[int]] = (),
+    batch_tokens: int | None = None,
+    advance: Callable[[int], None] = lambda sentences: None,
+) -> Found:
+    """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`."""
+    limits, each = settings.limits(model, source), settings.nbest if settings.sample else settings.beam
+    batches = length_batches(source.lengths + 2, (batch_tokens or _batch_tokens(model)) // each)
+    results = []
+    for batch in batches:
+        decoder = model.start(model.encode(source.take(batch), languages[0]), languages[1], pieces)
+        if settings.sample:
+            decoder.select(torch.arange(len(batch), device=model.device).repeat_interleave(each))
+            steps = limits[batch].max() + 1
+            rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in batch for n in range(each))
+            draws = np.array([rng.random(steps, np.float32) for rng in rngs])
+            found = search.greedy(
+                decoder, limits[batch].repeat(each), model.device, pieces, draws, settings.temperature
+            )
+        elif settings.beam == 1:
+            found = search.greedy(decoder, limits[batch], model.device, pieces)
+        else:
+            found = search.beam(decoder, limits[batch], model.device, settings.beam, settings.length_penalty)
+        results.append(found)
+        advance(len(batch))
+    wanted = (np.argsort(np.concatenate(batches))[:, None] * each + np.arange(settings.nbest)).ravel()
+    tokens, log_probs = Ragged.concatenate(f.tokens for f in results), np.concatenate([f.log_probs for f in results])
+    return Found(tokens.take(wanted), log_probs[wanted])
+
+
+@torch.inference_mode()
+def rescore(model: Transformer, source: Ragged, target: Ragged, languages: tuple[int, int]) -> np.ndarray:
+    log_probs = np.empty(len(source))
+    for batch in length_batches(np.maximum(source.lengths, target.lengths) + 2, _batch_tokens(model) // 8):
+        memory = model.encode(source.take(batch), languages[0])
+        log_probs[batch] = model.log_probs(memory, target.take(batch), languages[1])
+    return log_probs
+
+
+def _batch_tokens(model: Transformer) -> int:
+    return _BATCH_CELLS[model.device.type] // (model.config.layers * max(model.config.width, 256))

@@ -1,0 +1,160 @@
+"""Greedy, sampled and beam search over any model that can take a step."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nmtkit.device import upload
+from nmtkit.ragged import Ragged
+from nmtkit.text.vocabulary import END
+
+_BLOCK = 32
+# Looking for finished sentences makes a GPU wait, so there it is done less often.
+STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 8}
+
+
+class Stepper(Protocol):
+    def step(self, tokens: Tensor) -> Tensor:
+        """Take each hypothesis's latest token and give the logits of the next."""
+
+    def select(self, hypotheses: Tensor) -> None:
+        """Go on with these hypotheses, which may repeat."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """Hypotheses without their closing `</s>`: the same number for each sentence, best first."""
+
+    tokens: Ragged
+    log_probs: np.ndarray
+
+
+def greedy(
+    model: Stepper,
+    limits: np.ndarray,
+    device: torch.device,
+    pieces: np.ndarray | None = None,
+    draws: np.ndarray | None = None,
+    temperature: float = 1.0,
+) -> Found:
+    """Follow the likeliest token, or with `draws` [sentence, step] in [0, 1) the sampled one.
+
+    If the model's logits cover only `pieces`, those must start with the special tokens.
+    """
+    names = None if pieces is None else upload(pieces, device)
+    uniforms = None if draws is None else upload(draws.astype(np.float32), device)
+    limit, sentences = upload(limits, device), torch.arange(len(limits), device=device)
+    written = torch.full((int(limits.max()) + 1, len(limits)), END, device=device)
+    totals = torch.zeros(len(limits), device=device)
+    tokens, live = written[0].clone(), torch.ones_like(limit, dtype=torch.bool)
+    for step in range(len(written)):
+        logits = model.step(tokens).float()
+        log_probs = _allowed(logits.log_softmax(-1), step)
+        if uniforms is None:
+            tokens = _top(log_probs, 1)[1][:, 0]
+        else:
+            cumulative = (log_probs / temperature).softmax(-1).cumsum(-1)
+            tokens = torch.searchsorted(cumulative, uniforms[sentences, step, None] * cumulative[:, -1:], right=True)
+            tokens = tokens[:, 0].clamp_(max=logits.shape[1] - 1)
+        tokens = tokens.masked_fill_(~live | (limit == step), END)
+        totals.index_add_(0, sentences, log_probs.gather(1, tokens[:, None])[:, 0] * live)
+        tokens = tokens if names is None else names[tokens]
+        written[step, sentences] = tokens
+        live = tokens != END
+        if (kept := _survivors(live, step)) is not None:
+            if not len(kept):
+                break
+            model.select(kept)
+            tokens, live, limit, sentences = tokens[kept], live[kept], limit[kept], sentences[kept]
+    return Found(_until_end(written.T), totals.cpu().numpy())
+
+
+def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, length_penalty: float = 1.0) -> Found:
+    """Rank by log-probability over length ** `length_penalty`, the length counting the closing `</s>`.
+
+    A sentence is done when it has `width` finished hypotheses and no live one scores better than the worst.
+    """
+    count, steps = len(limits), int(limits.max()) + 1
+    limit, sentences = upload(limits, device), torch.arange(count, device=device)
+    # Every step's choices are kept, and the finished hypotheses are traced back through them at the end.
+    chosen = torch.zeros((steps, count, width), dtype=torch.long, device=device)
+    parents = torch.zeros_like(chosen)
+    finished = torch.full((count, width), -torch.inf, device=device)
+    endings = torch.zeros((count, width), dtype=torch.long, device=device)  # step * width + parent
+    tokens, totals = torch.full((count,), END, device=device), torch.zeros((count, 1), device=device)
+    live = torch.ones_like(limit, dtype=torch.bool)
+    for step in range(steps):
+        log_probs = _allowed(model.step(tokens).float().log_softmax(-1), step)
+        beams, at_limit = totals.shape[1], (limit == step)[:, None]
+        closed = totals + log_probs[:, END].view(-1, beams)
+        log_probs[:, END] = -torch.inf
+        values, candidates = _top(log_probs, width)
+        totals, best = (totals[..., None] + values.view(-1, beams, width)).flatten(1).topk(width)
+        tokens, parent = candidates.view(-1, beams * width).gather(1, best), best // width
+        chosen[step, sentences], parents[step, sentences] = tokens, parent
+
+        # An ending counts if it would have made the beam.
+        rivals = torch.cat([totals, closed], dim=1).topk(width).values[:, -1:]
+        counts = ((closed >= rivals) | at_limit) & live[:, None]
+        norm = (step + 1) ** length_penalty
+        pool = torch.cat([finished[sentences], (closed / norm).masked_fill_(~counts, -torch.inf)], dim=1)
+        scores, order = pool.topk(width)
+        fresh = torch.arange(step * width, step * width + beams, device=device).expand_as(closed)
+        finished[sentences], endings[sentences] = scores, torch.cat([endings[sentences], fresh], dim=1).gather(1, order)
+
+        live = live & ~at_limit[:, 0] & (totals[:, 0] / norm > scores[:, -1])
+        parent = parent + beams * torch.arange(len(parent), device=device)[:, None]
+        if (kept := _survivors(live, step)) is not None:
+            if not len(kept):
+                break
+            tokens, totals, parent = tokens[kept], totals[kept], parent[kept]
+            live, limit, sentences = live[kept], limit[kept], sentences[kept]
+        tokens = tokens.flatten()
+        model.select(parent.flatten())
+    found = _trace(*(values.cpu().numpy() for values in (chosen, parents, endings)))
+    return Found(found, finished.flatten().cpu().numpy() * (found.lengths + 1) ** length_penalty)
+
+
+def _allowed(log_probs: Tensor, step: int) -> Tensor:
+    """No special token may be written, and a translation may not end before it begins."""
+    log_probs[:, : END if step else END + 1] = -torch.inf
+    return log_probs
+
+
+def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`topk`, looking only in the blocks with the highest maxima, which vector instructions find much faster."""
+    rows, size = scores.shape
+    if size < 2 * count * _BLOCK:
+        return scores.topk(count)
+    blocks = (F.pad(scores, (0, -size % _BLOCK), value=-torch.inf) if size % _BLOCK else scores).view(rows, -1, _BLOCK)
+    best = blocks.amax(-1).topk(count).indices
+    values, places = blocks.gather(1, best[..., None].expand(-1, -1, _BLOCK)).flatten(1).topk(count)
+    return values, best.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
+
+
+def _survivors(live: Tensor, step: int) -> Tensor | None:
+    """The sentences to go on with, or None to keep them all for now."""
+    if (step + 1) % STEPS_BETWEEN_CHECKS[live.device.type]:
+        return None
+    kept = live.nonzero()[:, 0]
+    return kept if len(kept) <= 0.9 * len(live) else None
+
+
+def _until_end(written: Tensor) -> Ragged:
+    tokens = written.cpu().numpy()
+    return Ragged.from_padded(tokens, (tokens == END).argmax(1))
+
+
+def _trace(chosen: np.ndarray, parents: np.ndarray, endings: np.ndarray) -> Ragged:
+    width = endings.shape[1]
+    lengths, places = np.divmod(endings.ravel(), width)
+    sentences = np.arange(len(lengths)) // width
+    tokens = np.zeros((len(lengths), lengths.max()), np.int64)
+    for step in reversed(range(lengths.max())):
+        tokens[:, step] = chosen[step, sentences, places]
+        places = np.where(step < lengths, parents[step, sentences, places], places)
+    return Ragged.from_padded(tokens, lengths)

@@ -1,0 +1,127 @@
+"""Raw text in, finished text out: one result for each line, however long or blank."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from nmtkit.decoding import batched
+from nmtkit.decoding.batched import Search
+from nmtkit.device import Compute
+from nmtkit.models.checkpoint import Checkpoint
+from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
+from nmtkit.text import words
+from nmtkit.text.languages import Direction
+from nmtkit.text.vocabulary import Vocabulary
+
+_NEVER_SPLIT = 48  # pieces
+_BREAKS = str.maketrans("\n\r", "  ")
+
+
+class Hypothesis(NamedTuple):
+    text: str
+    log_prob: float | None  # in nats; None for a blank line, which the model never sees
+    cut: bool = False  # it reached the length limit
+
+
+@dataclass
+class Translator:
+    model: Transformer
+    vocabulary: Vocabulary
+    longest: int  # a line with more pieces is split, since a model drops text from lengths that it never saw
+    batch_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        self.longest = min(max(self.longest, _NEVER_SPLIT), (self.model.config.positions - 2) // 2)
+
+    @staticmethod
+    def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> "Translator":
+        model = checkpoint.translation_model(compute)
+        return Translator(model, checkpoint.vocabulary(), checkpoint.card.longest, batch_tokens)
+
+    def translate(
+        self,
+        lines: Sequence[str],
+        direction: Direction,
+        search: Search,
+        ids: Sequence[int] | None = None,
+        advance: Callable[[int], None] = lambda lines: None,
+    ) -> list[list[Hypothesis]]:
+        """`nbest` hypotheses for each line. `ids` seed sampling, so that a line's samples are its own."""
+        ids = range(len(lines)) if ids is None else ids
+        keys = [(line.strip(), number if search.sample else 0) for line, number in zip(lines, ids, strict=True)]
+        distinct = [key for key in dict.fromkeys(keys) if key[0]]
+        results = dict.fromkeys(keys, [Hypothesis("", None)] * search.nbest)  # noqa: RUF024 (never changed)
+        if distinct:
+            source, owners = self._parts([line for line, _ in distinct], direction[0])
+            advance(len(lines) - len(source))
+            seeds = [(distinct[n][1], zlib.crc32(source[part])) for part, n in enumerate(owners) if search.sample]
+            found = batched.generate(
+                self.model, source, self.numbers(direction), search,
+                seeds=seeds, batch_tokens=self.batch_tokens, advance=advance,
+            )  # fmt: skip
+            texts = [text.translate(_BREAKS).strip() for text in self.vocabulary.decode(found.tokens, direction[1])]
+            cut = found.tokens.lengths >= search.limits(self.model, source).repeat(search.nbest)
+            parts = list(map(Hypothesis, texts, found.log_probs.tolist(), cut.tolist()))
+            edges = (np.searchsorted(owners, np.arange(len(distinct) + 1)) * search.nbest).tolist()
+            for key, start, end in zip(distinct, edges, edges[1:], strict=False):
+                results[key] = [_joined(parts[start + rank : end : search.nbest]) for rank in range(search.nbest)]
+        return [results[key] for key in keys]
+
+    def log_probs(self, sources: Sequence[str], targets: Sequence[str], direction: Direction) -> np.ndarray:
+        """The log-probability of each target given its source; NaN if either is blank or too long for the model."""
+        source, target = (
+            self.encode(lines, language) for lines, language in zip((sources, targets), direction, strict=True)
+        )
+        fit = np.flatnonzero(self.fits(source) & self.fits(target))
+        log_probs = np.full(len(sources), np.nan)
+        log_probs[fit] = batched.rescore(self.model, source.take(fit), target.take(fit), self.numbers(direction))
+        return log_probs
+
+    def encode(self, lines: Sequence[str], language: str) -> Ragged:
+        return self.vocabulary.encode((line.strip() for line in lines), language)
+
+    def fits(self, text: Ragged) -> np.ndarray:
+        return (text.lengths > 0) & (text.lengths <= self.model.config.positions - 2)
+
+    def numbers(self, direction: Direction) -> tuple[int, int]:
+        return self.vocabulary.languages.index(direction[0]), self.vocabulary.languages.index(direction[1])
+
+    def _parts(self, lines: Sequence[str], language: str) -> tuple[Ragged, np.ndarray]:
+        """The pieces of each part to translate, and the line that it belongs to."""
+        source = self.encode(lines, language)
+        if source.lengths.max() <= self.longest:
+            return source, np.arange(len(lines))
+        parts = [
+            [ids] if len(ids) <= self.longest else self._split(line, language)
+            for line, ids in zip(lines, source, strict=True)
+        ]
+        owners = np.repeat(np.arange(len(lines)), [len(line) for line in parts])
+        return Ragged.from_rows([part for line in parts for part in line]), owners
+
+    def _split(self, line: str, language: str) -> list[list[int]]:
+        sentences = self.encode(words.sentences(line), language)
+        return [part for sentence in sentences for part in self._halve(sentence)]
+
+    def _halve(self, ids: list[int]) -> list[list[int]]:
+        """Cut at the space nearest the middle, or with none at the nearest character, until the parts fit."""
+        if len(ids) <= self.longest:
+            return [ids]
+        pieces = self.vocabulary.pieces(ids)
+
+        def cost(place: int) -> tuple[bool, bool, int]:
+            inside_character = "<0x80>" <= pieces[place] <= "<0xBF>"
+            return not pieces[place].startswith("▁"), inside_character, abs(2 * place - len(ids))
+
+        cut = min(range(len(ids) // 4, len(ids) - len(ids) // 4), key=cost)
+        return self._halve(ids[:cut]) + self._halve(ids[cut:])
+
+
+def _joined(parts: Sequence[Hypothesis]) -> Hypothesis:
+    if len(parts) == 1:
+        return parts[0]
+    texts, log_probs, cut = zip(*parts, strict=True)
+    return Hypothesis(" ".join(filter(None, texts)), sum(log_probs), any(cut))

@@ -1,0 +1,110 @@
+"""Safe writing: everything is written beside its place and then renamed. Also versioned JSON records."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from nmtkit.errors import InputError, UsageError
+
+STANDARD = Path("-")  # stdin or stdout
+Record = TypeVar("Record", bound=msgspec.Struct)
+
+
+def display(path: Path) -> str:
+    return "stdin" if path == STANDARD else str(path)
+
+
+def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    if output is None or output == STANDARD or not output.exists():
+        return
+    for path in filter(None, inputs):
+        if path != STANDARD and path.exists() and output.samefile(path):
+            raise UsageError(f"{output} is both an input and the output. Give -o another name.")
+
+
+@contextmanager
+def staging(place: Path) -> Iterator[Path]:
+    """Yield a scratch folder beside `place`, from which a rename cannot half succeed."""
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=place.parent)
+    except OSError as error:
+        raise InputError(f"Cannot write {place}: {error.strerror}. Choose another place with -o.") from error
+    with scratch as name:
+        yield Path(name)
+
+
+@contextmanager
+def writing(path: Path, *, stream: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file whose content reaches `path` only if the block succeeds.
+
+    A pipe cannot be renamed into, so it gets a copy at the end, or with `stream` each write as it comes.
+    """
+    if path != STANDARD and (path.is_file() or not path.exists()):
+        path = path.resolve()  # keep a symbolic link pointing at its target
+        with staging(path) as scratch:
+            with (scratch / path.name).open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            (scratch / path.name).replace(path)
+        return
+    with _pipe(path) as pipe:
+        if stream:
+            yield pipe
+            return
+        with tempfile.TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            shutil.copyfileobj(spool, pipe)
+
+
+@contextmanager
+def _pipe(path: Path) -> Iterator[BinaryIO]:
+    if path == STANDARD:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with path.open("wb") as pipe:
+            yield pipe
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: msgspec.Struct) -> None:
+    write_bytes(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+def read_record(path: Path, kind: type[Record], version: int) -> Record:
+    content = path.read_bytes()
+    try:
+        check_version(path, msgspec.json.decode(content, type=_Versioned).version, version)
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged or was not written by nmtkit ({error}). Make it again.") from error
+
+
+def check_version(name: Path | str, found: int, known: int) -> None:
+    if found > known:
+        raise InputError(f"{name} has format version {found}, and this nmtkit reads up to {known}. Upgrade nmtkit.")

@@ -1,0 +1,1 @@
+"""Bilingual word lists induced without parallel text."""

@@ -1,0 +1,78 @@
+"""A bilingual word list with scored candidates, its file, and translating word by word with it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nmtkit.errors import InputError
+from nmtkit.tables import lines, output
+from nmtkit.tables.parquet import Parquet
+from nmtkit.text import casing
+from nmtkit.text.languages import Direction
+
+COLUMNS = ("source_lang", "target_lang", "word", "translation", "score")
+Entry = tuple[str, str, str, str, float]
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    entries: list[Entry]
+
+    def save(self, path: Path) -> None:
+        with output.table_writer(path, "parquet" if path.suffix == ".parquet" else "tsv", {}) as write:
+            write(pa.table(list(map(list, zip(*self.entries, strict=True))), names=COLUMNS))
+
+    @staticmethod
+    def load(path: Path) -> "Lexicon":
+        with lines.reading(path) as stream:
+            if lines.is_parquet(stream):
+                table = Parquet(stream, path).read()
+                rows = [table.column_names, *(list(row.values()) for row in table.to_pylist())]
+            else:
+                rows = [output.tsv_cells(line) for block in lines.blocks(stream, str(path)) for line in block]
+        if not rows or tuple(rows[0]) != COLUMNS:
+            raise InputError(f"{path}, line 1: expected the columns {', '.join(COLUMNS)}. Make it with `nmtkit embed`.")
+        entries = []
+        for number, row in enumerate(rows[1:], 2):
+            try:
+                if any(row):
+                    source, target, word, translation, score = row
+                    entries.append((source, target, word, translation, float(np.asarray_chkfinite(score, float))))
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}: expected four cells of text and a score. Mend it.") from error
+        return Lexicon(entries)
+
+
+class WordByWord:
+    """Turns words into the other language, each drawn from its candidates with probability ∝ exp(score / temperature)."""
+
+    def __init__(self, lexicon: Lexicon, direction: Direction, temperature: float) -> None:
+        candidates = defaultdict(list)
+        for source, target, word, translation, score in lexicon.entries:
+            if (source, target) == direction:
+                candidates[casing.lower(word, source)].append((translation, score))
+        if not candidates:
+            raise InputError(
+                f"The lexicon has no {'-'.join(direction)} entries. Make one for this data with `nmtkit embed`."
+            )
+        self.language = direction[0]
+        self._numbers = {word: number for number, word in enumerate(candidates)}
+        self._translations = [[translation for translation, _ in found] for found in candidates.values()]
+        self._scores = np.full((len(candidates), max(map(len, self._translations))), -np.inf)
+        for number, found in enumerate(candidates.values()):
+            self._scores[number, : len(found)] = [score / temperature for _, score in found]
+
+    def __call__(self, words: Sequence[str], share: float, rng: np.random.Generator) -> list[str]:
+        """Translate about `share` of the words. The rest, and unknown words, are copied."""
+        known = {word: self._numbers.get(casing.lower(word, self.language), -1) for word in set(words)}
+        numbers = np.where(rng.random(len(words)) < share, [known[word] for word in words], -1)
+        scores = self._scores[numbers]
+        picks = (scores + rng.gumbel(size=scores.shape)).argmax(1)
+        return [
+            word if number < 0 else self._translations[number][pick]
+            for word, number, pick in zip(words, numbers.tolist(), picks.tolist(), strict=True)
+        ]

@@ -1,0 +1,1 @@
+"""Corpus measures as per-sentence statistics, and their bootstrap intervals."""

@@ -1,0 +1,152 @@
+"""Checkpoint folders, and finding them in a run. Loading one runs no code."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from nmtkit import files
+from nmtkit.device import Compute
+from nmtkit.errors import InputError, UsageError
+from nmtkit.models.config import ModelConfig
+from nmtkit.models.transformer import LanguageModel, Transformer
+from nmtkit.text.languages import Direction
+from nmtkit.text.vocabulary import Vocabulary
+
+VERSION = 1
+WEIGHTS_FILE, CONFIG_FILE, METRICS_FILE, CHECKPOINTS = (
+    "model.safetensors",
+    "config.json",
+    "metrics.jsonl",
+    "checkpoints",
+)
+
+
+class Card(msgspec.Struct, frozen=True):
+    """`config.json`: what a checkpoint is."""
+
+    run: str
+    step: int
+    model: ModelConfig
+    directions: tuple[Direction, ...]  # those trained; none for a language model
+    longest: int  # the most pieces in a sentence that it was trained on
+    vocabulary: str  # its fingerprint
+    is_translator: bool = True
+    warm_start: int = 0  # the step at which the run's word-by-word warm start ends
+    weights: str = ""  # their SHA-256
+    version: int = VERSION
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    folder: Path
+    card: Card
+    best: bool | None  # chosen on validation; unknown outside its run
+
+    @staticmethod
+    def open(folder: Path, best: bool | None = None) -> "Checkpoint":
+        return Checkpoint(folder, files.read_record(folder / CONFIG_FILE, Card, VERSION), best)
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.load(self.folder, self.card.vocabulary)
+
+    def model(self, compute: Compute) -> LanguageModel:
+        vocabulary, path = self.vocabulary(), self.folder / WEIGHTS_FILE
+        kind = Transformer if self.card.is_translator else LanguageModel
+        with _SkipInitialisation():
+            model = kind(self.card.model, len(vocabulary), len(vocabulary.languages))
+        try:
+            weights = safetensors.torch.load_file(path)
+            model.load_state_dict(
+                {name: w.to(compute.device, compute.dtype) for name, w in weights.items()}, assign=True
+            )
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            if isinstance(error, torch.OutOfMemoryError):
+                raise
+            raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
+        return model.requires_grad_(False).eval()
+
+    def translation_model(self, compute: Compute) -> Transformer:
+        if not self.card.is_translator:
+            raise InputError(
+                f"{self.folder} is a language model, which cannot translate. "
+                "Train it first: nmtkit train DATA --init THIS_RUN -o RUN."
+            )
+        model = self.model(compute)
+        assert isinstance(model, Transformer)
+        return model
+
+
+class _SkipInitialisation(TorchFunctionMode):
+    """Leave weights undrawn when they are about to be loaded, which saves seconds on a large model."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "").endswith(("uniform_", "normal_")):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **(kwargs or {}))
+
+
+def save(folder: Path, card: Card, weights: Mapping[str, Tensor], vocabulary: Vocabulary) -> None:
+    content = safetensors.torch.save({name: weight.cpu() for name, weight in weights.items()})
+    with files.staging(folder) as scratch:
+        staged = scratch / folder.name
+        files.write_bytes(staged / WEIGHTS_FILE, content)
+        vocabulary.save(staged)
+        files.write_record(
+            staged / CONFIG_FILE, msgspec.structs.replace(card, weights=hashlib.sha256(content).hexdigest())
+        )
+        files.remove(folder)
+        staged.rename(folder)
+
+
+def folder_of(run: Path, step: int) -> Path:
+    return run / CHECKPOINTS / f"step-{step}"
+
+
+def steps_of(run: Path) -> list[int]:
+    names = (folder.name.removeprefix("step-") for folder in (run / CHECKPOINTS).glob("step-*"))
+    return sorted(int(name) for name in names if name.isdecimal())
+
+
+def find(path: Path, which: str | None = None) -> list[Checkpoint]:
+    """The checkpoints that `--checkpoints best|last|all|STEP,…` picks from a run, or the one folder given."""
+    if (path / CONFIG_FILE).exists():
+        run = path.resolve().parent.parent
+        alone = Checkpoint.open(path)
+        in_run = folder_of(run, alone.card.step) == path.resolve()
+        folders, best = {alone.card.step: path}, _best_step(run) if in_run else None
+    else:
+        folders, best = {step: folder_of(path, step) for step in steps_of(path)}, _best_step(path)
+    if not folders:
+        problem = "holds no checkpoint" if path.is_dir() else "is not a folder" if path.exists() else "does not exist"
+        raise InputError(f"{path} {problem}. Give a run made by `nmtkit train`, or one of its checkpoint folders.")
+    named = {"all": list(folders), "last": [max(folders)], "best": [best if best in folders else max(folders)]}
+    if len(folders) > 1 and best not in folders and "best" in (which or "best"):
+        raise InputError(f"{path} does not hold or does not name its best checkpoint. Choose one with --checkpoints.")
+    steps = set()
+    for word in (which or "best").replace(" ", "").split(","):
+        if word not in named and not (word.isdecimal() and int(word) in folders):
+            raise UsageError(f"--checkpoints {word}: use best, last, all or one of {', '.join(map(str, folders))}.")
+        steps.update(named.get(word) or [int(word)])
+    return [Checkpoint.open(folders[step], None if best is None else step == best) for step in sorted(steps)]
+
+
+def system_name(path: Path, checkpoint: Checkpoint) -> str:
+    return checkpoint.card.run if checkpoint.folder == path else path.resolve().name
+
+
+def _best_step(run: Path) -> int | None:
+    path = run / METRICS_FILE
+    try:
+        records = [json.loads(line) for line in path.read_bytes().splitlines()] if path.exists() else []
+    except ValueError as error:
+        raise InputError(f"{path} is damaged. Give one of the run's checkpoint folders by itself.") from error
+    return max((record["step"] for record in records if record.get("best")), default=None)

@@ -1,0 +1,124 @@
+"""An analysis's summary, laid out for a terminal, a program or a paper."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nmtkit.tables.output import printable, tsv_line
+from nmtkit.tables.rows import CLEAN, Group
+from nmtkit.text.languages import UNKNOWN
+
+KEY = (*Group._fields, "perturbation")
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",  # after a row's end it would be read as an option
+}
+
+
+@dataclass
+class Summary:
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    decimals: Mapping[str, int] = field(default_factory=dict)  # the columns shown to people, in order
+    signatures: Mapping[str, str] = field(default_factory=dict)
+
+    def render(self, layout: str) -> str:
+        if layout == "json":
+            rows = [row | {"signatures": self.signatures} for row in self.rows]
+            return json.dumps(rows, ensure_ascii=False, indent=2) + "\n"
+        if layout == "tsv":
+            columns = list(dict.fromkeys(name for row in self.rows for name in row))
+            text = [tsv_line(columns), *(tsv_line(_flat(row.get(name)) for name in columns) for row in self.rows)]
+        else:
+            text = _LAYOUTS[layout](*self._grid(), self._remarks())
+        return "".join(f"{line}\n" for line in text)
+
+    def _grid(self) -> tuple[list[list[str]], int]:
+        """The header and rows as text, and how many columns are labels. Labels that say nothing are left out."""
+        labels = {
+            "system": [row["system"] or "" for row in self.rows],
+            "step": ["" if row["step"] is None else str(row["step"]) for row in self.rows],
+            "test set": [row["test_set"] for row in self.rows],
+            "direction": [f"{row['source_lang']}-{row['target_lang']}" for row in self.rows],
+            "perturbation": [row["perturbation"] for row in self.rows],
+        }
+        silent = {"", CLEAN, f"{UNKNOWN}-{UNKNOWN}"}
+        columns = [[name, *map(printable, cells)] for name, cells in labels.items() if not silent.issuperset(cells)]
+        measures = [
+            [name, *(_figure(row, name, decimals) for row in self.rows)]
+            for name, decimals in self.decimals.items()
+            if any(name in row for row in self.rows)
+        ]
+        return [list(row) for row in zip(*columns, *measures, strict=True)], len(columns)
+
+    def _remarks(self) -> list[str]:
+        notes = dict.fromkeys(note for row in self.rows for note in row["notes"])
+        signatures = [f"{name}: {signature}" for name, signature in self.signatures.items()]
+        return [printable(line) for line in (*notes, "Brackets hold 95% bootstrap intervals.", *signatures)]
+
+
+def _flat(cell: Any) -> Any:
+    return " ".join(cell) if isinstance(cell, list) else cell
+
+
+def _figure(row: Mapping[str, Any], name: str, decimals: int) -> str:
+    value, low, high = (row.get(name + end) for end in ("", "_low", "_high"))
+    if value is None:
+        return "n/a"
+    interval = "" if low is None else f" [{low:.{decimals}f}, {high:.{decimals}f}]"
+    return f"{value:.{decimals}f}{interval}"
+
+
+def _width(text: str) -> int:
+    return sum(1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text if unicodedata.category(sign) != "Mn")
+
+
+def _aligned(grid: Sequence[Sequence[str]], labels: int) -> list[list[str]]:
+    widths = [max(map(_width, column)) for column in zip(*grid, strict=True)]
+    return [
+        [
+            cell + " " * (width - _width(cell)) if place < labels else " " * (width - _width(cell)) + cell
+            for place, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ]
+        for row in grid
+    ]
+
+
+def _table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+    return [*("  ".join(row) for row in _aligned(grid, labels)), "", *remarks]
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_<>|$&~]|(?<=\])[(\[]", r"\\\g<0>", text)
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(sign, sign) for sign in text)
+
+
+def _markdown(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+    rule = ["---" if place < labels else "--:" for place in range(len(grid[0]))]
+    header, *body = [[markdown_text(cell) for cell in row] for row in grid]
+    rows = [f"| {' | '.join(row)} |" for row in _aligned([header, rule, *body], labels)]
+    return [*rows, "", *(f"- {markdown_text(remark)}" for remark in remarks)]
+
+
+def _latex(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+    header, *body = [" & ".join(map(latex_text, row)) + r" \\" for row in grid]
+    begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(grid[0]) - labels)}}}"
+    table = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
+    return [*table, *(f"% {remark}" for remark in remarks)]
+
+
+_LAYOUTS: dict[str, Callable[[list[list[str]], int, list[str]], list[str]]] = {
+    "table": _table,
+    "markdown": _markdown,
+    "latex": _latex,
+}

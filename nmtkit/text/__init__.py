@@ -1,0 +1,1 @@
+"""Strings: languages, casing, words, Moses, the vocabulary and perturbation."""

@@ -1,0 +1,52 @@
+"""Language codes and translation directions."""
+
+import re
+from collections.abc import Sequence
+from itertools import permutations
+
+from nmtkit.errors import InputError, UsageError
+
+Direction = tuple[str, str]
+UNKNOWN = "und"  # ISO 639's code for plain files whose language nobody named
+_CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*", re.IGNORECASE | re.ASCII)
+
+
+def is_code(text: str) -> bool:
+    return _CODE.fullmatch(text) is not None
+
+
+def canonical(code: str) -> str:
+    """Spell a code the standard way: `EN` is `en`, `pt_br` is `pt-BR`, `zh-hant` is `zh-Hant`."""
+    if not is_code(code):
+        raise UsageError(f"{code!r} is not a language code. Use one such as en, kk or pt-BR.")
+    primary, *rest = re.split("[-_]", code.lower())
+    return "-".join([primary, *({2: part.upper(), 4: part.title()}.get(len(part), part) for part in rest)])
+
+
+def primary(code: str) -> str:
+    return code.partition("-")[0]
+
+
+def parse_pair(text: str) -> tuple[str, str]:
+    """Read `--langs`. The result is sorted, so that `en,fr` and `fr,en` mean the same."""
+    codes = sorted({canonical(code.strip()) for code in text.split(",")})
+    if len(codes) != 2:
+        raise UsageError(f"--langs takes two different languages, such as en,fr; got {text!r}.")
+    return codes[0], codes[1]
+
+
+def require(code: str, available: Sequence[str], owner: str) -> str:
+    if canonical(code) not in available:
+        raise InputError(f"{owner} has no language {code!r}. It has {', '.join(available)}.")
+    return canonical(code)
+
+
+def directions(available: Sequence[str], source: str | None, target: str | None, owner: str) -> list[Direction]:
+    """The directions among `available` that `--from` and `--to` leave: both ways if neither is given."""
+    source, target = (code and require(code, available, owner) for code in (source, target))
+    if source and source == target:
+        raise UsageError(f"--from and --to are both {source}. Name two different languages.")
+    found = [(a, b) for a, b in permutations(available, 2) if source in (None, a) and target in (None, b)]
+    if len(available) > 2 and len(found) > 1:
+        raise UsageError(f"{owner} has the languages {', '.join(available)}. Name two with --from and --to.")
+    return found

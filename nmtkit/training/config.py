@@ -1,0 +1,100 @@
+"""Every training setting, typed. `resolve` fills them in, and a run keeps them as `config.toml`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, field
+
+from nmtkit.models.config import Count, Dropout, ModelConfig, Positive, Settings, Share
+
+VERSION = 1
+Amount = Annotated[float, Meta(ge=0)]
+Rate = Annotated[float, Meta(gt=0)]
+Curve = Annotated[tuple[tuple[Amount, Amount], ...], Meta(min_length=1)]  # points joined by straight lines
+
+
+class OptimizerConfig(Settings, frozen=True):
+    rate: Rate = 4e-3
+    warmup: Count = 200
+    decay: Literal["linear", "inverse-sqrt", "none"] = "linear"  # "linear" holds the rate until half-way
+    betas: tuple[Dropout, Dropout] = (0.9, 0.98)
+    weight_decay: Amount = 0.01
+    clip: Rate = 1.0
+    label_smoothing: Dropout = 0.1
+
+
+class BatchConfig(Settings, frozen=True):
+    mixed: bool = True  # all objectives share each batch; otherwise they take turns, an update each
+    sentences: Positive = 128  # in a mixed batch
+    tokens: Positive = 2000  # in a batch of one objective
+    longest: Positive = 254  # sentences with more pieces are skipped
+
+
+class NoiseConfig(Settings, frozen=True):
+    shuffle: Amount = 3.0  # sort by position plus a uniform draw up to this
+    drop: Share = 0.1
+    mask: Share = 0.1
+
+
+class DenoisingConfig(Settings, frozen=True):
+    share: Curve = ((0.0, 0.25), (1.0, 0.0))  # of a mixed batch, over the fraction of the run done
+    weight: Curve = ((0.0, 1.0),)  # when taking turns, over iterations
+    replace: Share = 0.3  # of the words, through the lexicon; at 0 the noise falls on pieces instead
+
+
+class BackTranslationConfig(Settings, frozen=True):
+    warm_start: Share = 0.4  # the fraction of the run in which sources are made word by word
+    temperature: Rate = 0.03  # of the choice among a word's translations
+    own_pieces: bool = True  # generate only pieces seen in the output language
+    limit: tuple[Amount, Count] = (1.5, 5)
+
+
+class MaskingConfig(Settings, frozen=True):
+    windows: Positive = 64
+    length: Annotated[int, Meta(ge=2)] = 64
+    share: Annotated[float, Meta(gt=0, le=1)] = 0.15
+
+
+class ValidationConfig(Settings, frozen=True):
+    sentences: Positive = 1000
+    interval: Count = 0  # validate this often, as well as at each checkpoint
+    patience: Count = 0  # stop after this many updates without a better score; 0 never stops
+
+
+class Inputs(Settings, frozen=True):
+    """Fingerprints of what a run was given, so that it resumes only on the same."""
+
+    data: str = ""
+    vocabulary: str = ""
+    init: str = ""
+    lexicon: str = ""
+
+
+class Config(Settings, frozen=True, kw_only=True):
+    version: int = VERSION
+    method: Literal["supervised", "unsupervised", "joint", "mlm"]
+    arch: str
+    steps: Positive
+    seed: Count = 1
+    pairs: Count = 0  # 0 is all
+    pair_share: Share = 0.15  # of a mixed batch in `joint`
+    model: ModelConfig
+    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    batch: BatchConfig = field(default_factory=BatchConfig)
+    noise: NoiseConfig = field(default_factory=NoiseConfig)
+    denoising: DenoisingConfig = field(default_factory=DenoisingConfig)
+    back_translation: BackTranslationConfig = field(default_factory=BackTranslationConfig)
+    masking: MaskingConfig = field(default_factory=MaskingConfig)
+    validation: ValidationConfig = field(default_factory=ValidationConfig)
+    inputs: Inputs = field(default_factory=Inputs)
+
+    @property
+    def back_translates(self) -> bool:
+        return self.method in ("unsupervised", "joint")
+
+    @property
+    def warm_start_steps(self) -> int:
+        return round(self.back_translation.warm_start * self.steps) if self.back_translates else 0
+
+    @property
+    def needs_lexicon(self) -> bool:
+        return self.back_translates and (self.warm_start_steps > 0 or self.denoising.replace > 0)

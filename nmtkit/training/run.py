@@ -1,0 +1,121 @@
+"""A run's folder: its settings, its record of validations, and the one state that it resumes from."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+import safetensors.torch
+from torch import Tensor
+
+from nmtkit import files
+from nmtkit.errors import InputError
+from nmtkit.models import checkpoint
+from nmtkit.tables import lines
+from nmtkit.training.config import Config
+from nmtkit.training.resolve import flattened, read_toml
+
+VERSION = 1
+CONFIG_FILE, STATE_FILE, RESULT_FILE, LEXICON_FILE = "config.toml", "resume.safetensors", "result.json", "lexicon.tsv"
+_OWN = (RESULT_FILE, STATE_FILE, checkpoint.METRICS_FILE, checkpoint.CHECKPOINTS, LEXICON_FILE, CONFIG_FILE)
+
+
+class Progress(msgspec.Struct):
+    """All that a resume needs beside the optimizer's tensors. Random numbers are seeded afresh from the step."""
+
+    step: int = 0
+    target_tokens: int = 0
+    seconds: float = 0.0
+    given: dict[str, int] = {}  # by each stream of text
+    history: list[dict[str, Any]] = []  # one record per validation
+    version: int = VERSION
+
+    @property
+    def best(self) -> dict[str, Any] | None:
+        return next((record for record in reversed(self.history) if record["best"]), None)
+
+
+class Result(msgspec.Struct):
+    steps: int
+    target_tokens: int
+    seconds: float
+    stopped_early: bool
+    best: dict[str, Any]
+    version: int = VERSION
+
+
+class Run:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def claimed(self, config: Config, overwrite: bool) -> Iterator[None]:
+        """Hold the folder for one process, starting it afresh or checking that it may be resumed."""
+        with files.staging(self.path / CONFIG_FILE):
+            lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout as error:
+            raise InputError(
+                f"Another process is training in {self.path}. Stop it, or give -o another folder."
+            ) from error
+        try:
+            self._start(config, overwrite)
+            yield
+        finally:
+            lock.release()
+
+    def _start(self, config: Config, overwrite: bool) -> None:
+        path, content = self.path / CONFIG_FILE, msgspec.toml.encode(config)
+        found = [name for name in _OWN if (self.path / name).exists()]
+        saved = dict(flattened(read_toml(path))) if path.exists() else {}
+        if found and "inputs.data" not in saved:
+            raise InputError(f"{self.path} holds {found[0]} but is not a run. Give -o another folder.")
+        for leftover in (*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")):
+            files.remove(leftover)
+        if overwrite or set(found) <= {CONFIG_FILE, LEXICON_FILE}:  # then no training is lost
+            for name in found:
+                files.remove(self.path / name)
+            files.write_bytes(path, content)
+            return
+        wanted = flattened(msgspec.toml.decode(content))
+        if changed := [f"{key} was {saved[key]!r}, now {new!r}" for key, new in wanted if saved.get(key, new) != new]:
+            raise InputError(
+                f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
+                "Repeat the first command to resume it, give -o another folder, or add --overwrite."
+            )
+
+    def result(self) -> Result | None:
+        path = self.path / RESULT_FILE
+        return files.read_record(path, Result, VERSION) if path.exists() else None
+
+    def finish(self, result: Result) -> None:
+        files.write_record(self.path / RESULT_FILE, result)
+
+    def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
+        """The state is written last: whatever a kill leaves ahead of it is simply made again."""
+        files.write_bytes(self.path / checkpoint.METRICS_FILE, lines.encode(map(json.dumps, progress.history)))
+        record = {"progress": msgspec.json.encode(progress).decode()}
+        content = safetensors.torch.save({name: tensor.cpu() for name, tensor in tensors.items()}, record)
+        files.write_bytes(self.path / STATE_FILE, content)
+
+    def load(self) -> tuple[Progress, dict[str, Tensor] | None]:
+        path = self.path / STATE_FILE
+        if not path.exists():
+            if len(checkpoint.steps_of(self.path)) > 1:
+                raise InputError(f"{path} is missing, so the run cannot resume. Add --overwrite to start it again.")
+            return Progress(), None
+        try:
+            with safetensors.safe_open(path, "pt") as state:
+                progress = msgspec.json.decode(state.metadata()["progress"], type=Progress)
+                files.check_version(path, progress.version, VERSION)
+                return progress, {name: state.get_tensor(name) for name in state.keys()}  # noqa: SIM118
+        except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
+            raise InputError(f"{path} is damaged. Start anew from a checkpoint with --init and another -o.") from error
+
+    def keep_only(self, steps: set[int]) -> None:
+        for step in set(checkpoint.steps_of(self.path)) - steps:
+            files.remove(checkpoint.folder_of(self.path, step))
