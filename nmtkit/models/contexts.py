@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from nmtkit.device import upload
-from nmtkit.models import ops
+from nmtkit.models.attention import attend, attend_to_rows
 from nmtkit.models.packing import Packed
 
 
@@ -38,15 +38,11 @@ class Sentences:
     memory: Encoded | None = None
 
     def within(self, layer: nn.Module, qkv: Tensor) -> Tensor:
-        q, k, v = self.tokens.to_heads(qkv, 3, self.heads)
-        return self.tokens.from_heads(ops.attend(q, k, v, None if self.memory else self.tokens.visible, self.dropout))
+        return attend(qkv, None, self.tokens, self.tokens, self.heads, self.memory is not None, self.dropout)
 
     def across(self, project: nn.Module, q: Tensor) -> Tensor:
         assert self.memory
-        source = self.memory.source
-        k, v = source.to_heads(project(self.memory.states), 2, self.heads)
-        q = self.tokens.to_heads(q, 1, self.heads).squeeze(0)
-        return self.tokens.from_heads(ops.attend(q, k, v, source.visible, self.dropout))
+        return attend(q, project(self.memory.states), self.tokens, self.memory.source, self.heads, False, self.dropout)
 
 
 @dataclass
@@ -92,9 +88,9 @@ class Steps:
             store[: len(old)] = old
             self._stores[layer] = store
         store[self._written - len(qkv) : self._written] = qkv[:, width:]
-        return ops.attend_to_rows(qkv[:, :width], store, self._rows, self._lengths, self.heads)
+        return attend_to_rows(qkv[:, :width], store, self._rows, self._lengths, self.heads)
 
     def across(self, project: nn.Module, q: Tensor) -> Tensor:
         if project not in self._stores:
             self._stores[project] = project(self.memory.states)
-        return ops.attend_to_rows(q, self._stores[project], self._source_rows, self._source_lengths, self.heads)
+        return attend_to_rows(q, self._stores[project], self._source_rows, self._source_lengths, self.heads)

@@ -1,4 +1,4 @@
-"""The few operations whose fastest or most exact form depends on the device. The network itself is written once."""
+"""Dropout, embedding and the loss, in forms that are faster or more exact in bfloat16 than the stock ones."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,37 +8,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
-
-
-def attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, dropout: float) -> Tensor:
-    """Attention over [sentence, head, position, channel]; causal if `visible` is None."""
-    if q.device.type != "cpu":
-        return fused_attend(q, k, v, visible, dropout)
-    # At the length of a sentence, two plain products beat the fused operator on a CPU, above all going backward.
-    if visible is None:
-        visible = torch.ones(q.shape[2], q.shape[2], dtype=torch.bool).tril_()
-    hidden = torch.zeros(visible.shape, dtype=q.dtype).masked_fill_(~visible, -torch.inf)
-    weights = torch.add(hidden, q @ k.mT, alpha=q.shape[-1] ** -0.5).softmax(-1)
-    return F.dropout(weights, dropout) @ v
-
-
-def fused_attend(q: Tensor, k: Tensor, v: Tensor, visible: Tensor | None, dropout: float) -> Tensor:
-    return F.scaled_dot_product_attention(q, k, v, visible, dropout, is_causal=visible is None)
-
-
-def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
-    """One decoding step: query i attends to the keys and values `store[rows[i, :lengths[i]]]`."""
-    if q.device.type != "cpu":
-        return gathered_attend(q, store, rows, lengths, heads)
-    from nmtkit.models.kernels import attend_in_place  # numba is slow to import, and only decoding needs it
-
-    return attend_in_place(q, store, rows, lengths, heads)
-
-
-def gathered_attend(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
-    k, v = store[rows].view(*rows.shape, 2, heads, -1).permute(2, 0, 3, 1, 4)
-    visible = torch.arange(rows.shape[1], device=q.device) < lengths[:, None, None, None]
-    return fused_attend(q.view(len(q), heads, 1, -1), k, v, visible, 0.0).reshape(q.shape)
 
 
 def add_dropped(x: Tensor, h: Tensor, rate: float) -> Tensor:
@@ -111,10 +80,10 @@ class _CrossEntropy(torch.autograd.Function):
             label, weight = labels[chunk, None], weights[chunk, None].to(x.dtype)
             logits = F.linear(x[chunk], table, bias)
             error = logits.softmax(-1)
-            right = widened(error.gather(1, label))
-            surprise = -right.clamp(min=1e-37).log()
+            surprise = -widened(error.gather(1, label)).clamp(min=1e-37).log()
             losses[chunk] = surprise[:, 0] + smoothing * (logits.gather(1, label)[:, 0] - mean_logits[chunk])
-            error.scatter_(1, label, (right - (1 - smoothing)).to(x.dtype)).sub_(smoothing / len(table))
+            error[torch.arange(len(label), device=x.device), label[:, 0]] -= 1 - smoothing
+            error.sub_(smoothing / len(table))
             torch.mul(error @ table, weight, out=d_x[chunk])
             d_table += error.T @ (x[chunk] * weight)
             d_bias += (weight.T @ error)[0]

@@ -1,0 +1,37 @@
+"""Attention over packed sentences and over cached steps: compiled loops where they apply, and torch's elsewhere."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nmtkit.models.packing import Packed
+
+
+def _compiled_suits(x: Tensor, channels: int) -> bool:
+    return x.device.type == "cpu" and x.dtype in (torch.float32, torch.bfloat16) and channels % 16 == 0
+
+
+def attend(
+    x: Tensor, kv: Tensor | None, queries: Packed, keys: Packed, heads: int, causal: bool, dropout: float
+) -> Tensor:
+    """`x` holds the queries, and without `kv` the keys and values too, side by side."""
+    if not dropout and _compiled_suits(x, x.shape[1] // heads // (3 if kv is None else 1)):
+        from nmtkit.models.kernels.attention import Attend  # a GPU need not wait for numba to load
+
+        return Attend.apply(x, kv, queries.text, keys.text, heads, causal)
+    q, k, v = (
+        queries.to_heads(x, 3, heads) if kv is None else (*queries.to_heads(x, 1, heads), *keys.to_heads(kv, 2, heads))
+    )
+    mixed = F.scaled_dot_product_attention(q, k, v, None if causal else keys.visible, dropout, is_causal=causal)
+    return queries.from_heads(mixed)
+
+
+def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
+    """One decoding step: query i attends to the keys and values `store[rows[i, :lengths[i]]]`."""
+    if _compiled_suits(q, q.shape[1] // heads):
+        from nmtkit.models.kernels import attention
+
+        return attention.attend_to_rows(q, store, rows, lengths, heads)
+    k, v = store[rows].view(*rows.shape, 2, heads, -1).permute(2, 0, 3, 1, 4)
+    visible = torch.arange(rows.shape[1], device=q.device) < lengths[:, None, None, None]
+    return F.scaled_dot_product_attention(q.view(len(q), heads, 1, -1), k, v, visible).reshape(q.shape)
