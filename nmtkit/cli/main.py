@@ -80,4 +80,6 @@ for _command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
+    # Always buffered: under PYTHONUNBUFFERED a write that a signal interrupts would drop the rest unnoticed.
+    sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     app(prog_name="nmtkit")

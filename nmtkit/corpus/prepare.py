@@ -85,8 +85,8 @@ def _read(sources: Sources, pair: Pair, options: Options) -> tuple[dict[str, Tex
     training = {"train": pairs(sources.train)} if sources.train else {}
     for language, paths in sources.mono.items():
         if paths:
-            rows = [(line,) for path in paths for line in parallel.read_mono(path, language)]
-            training[f"mono.{language}"] = Text((language,), list(rows))
+            lines = (line for path in paths for line in parallel.read_mono(path, language))
+            training[f"mono.{language}"] = Text((language,), [(line,) for line in lines])
     given = ({"valid": sources.valid} if sources.valid else {}) | sources.tests
     held_out = {name: pairs([paths]) for name, paths in given.items()}
     for name, text in held_out.items():

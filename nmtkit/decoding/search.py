@@ -6,13 +6,12 @@ from typing import Protocol
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from nmtkit.device import upload
+from nmtkit.models.ops import likeliest
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
-_BLOCK = 32
 # Looking for finished sentences makes a GPU wait, so there it is done less often.
 STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 8}
 
@@ -52,16 +51,14 @@ def greedy(
     totals = torch.zeros(len(limits), device=device)
     tokens, live = written[0].clone(), torch.ones_like(limit, dtype=torch.bool)
     for step in range(len(written)):
-        logits = model.step(tokens).float()
-        log_probs = _allowed(logits.log_softmax(-1), step)
-        if uniforms is None:
-            tokens = _top(log_probs, 1)[1][:, 0]
-        else:
-            cumulative = (log_probs / temperature).softmax(-1).cumsum(-1)
-            tokens = torch.searchsorted(cumulative, uniforms[sentences, step, None] * cumulative[:, -1:], right=True)
-            tokens = tokens[:, 0].clamp_(max=logits.shape[1] - 1)
-        tokens = tokens.masked_fill_(~live | (limit == step), END)
-        totals.index_add_(0, sentences, log_probs.gather(1, tokens[:, None])[:, 0] * live)
+        logits, lowest = model.step(tokens), END if step else END + 1  # no special token, and no empty translation
+        _, best, norms = likeliest(logits, 1, lowest)
+        if uniforms is not None:
+            cumulative = (logits[:, lowest:].float() / temperature).softmax(-1).cumsum(-1)
+            drawn = torch.searchsorted(cumulative, uniforms[sentences, step, None] * cumulative[:, -1:], right=True)
+            best = (drawn + lowest).clamp_(max=logits.shape[1] - 1)
+        tokens = best[:, 0].masked_fill_(~live | (limit == step), END)
+        totals.index_add_(0, sentences, (logits.gather(1, tokens[:, None])[:, 0] - norms) * live)
         tokens = tokens if names is None else names[tokens]
         written[step, sentences] = tokens
         live = tokens != END
@@ -88,11 +85,10 @@ def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, l
     tokens, totals = torch.full((count,), END, device=device), torch.zeros((count, 1), device=device)
     live = torch.ones_like(limit, dtype=torch.bool)
     for step in range(steps):
-        log_probs = _allowed(model.step(tokens).float().log_softmax(-1), step)
-        beams, at_limit = totals.shape[1], (limit == step)[:, None]
-        closed = totals + log_probs[:, END].view(-1, beams)
-        log_probs[:, END] = -torch.inf
-        values, candidates = _top(log_probs, width)
+        logits, beams, at_limit = model.step(tokens), totals.shape[1], (limit == step)[:, None]
+        values, candidates, norms = likeliest(logits, width, END + 1)
+        totals = totals - norms.view(-1, beams)
+        closed = totals + (logits[:, END].reshape(-1, beams) if step else -torch.inf)
         totals, best = (totals[..., None] + values.view(-1, beams, width)).flatten(1).topk(width)
         tokens, parent = candidates.view(-1, beams * width).gather(1, best), best // width
         chosen[step, sentences], parents[step, sentences] = tokens, parent
@@ -117,23 +113,6 @@ def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, l
         model.select(parent.flatten())
     found = _trace(*(values.cpu().numpy() for values in (chosen, parents, endings)))
     return Found(found, finished.flatten().cpu().numpy() * (found.lengths + 1) ** length_penalty)
-
-
-def _allowed(log_probs: Tensor, step: int) -> Tensor:
-    """No special token may be written, and a translation may not end before it begins."""
-    log_probs[:, : END if step else END + 1] = -torch.inf
-    return log_probs
-
-
-def _top(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`topk`, looking only in the blocks with the highest maxima, which vector instructions find much faster."""
-    rows, size = scores.shape
-    if size < 2 * count * _BLOCK:
-        return scores.topk(count)
-    blocks = (F.pad(scores, (0, -size % _BLOCK), value=-torch.inf) if size % _BLOCK else scores).view(rows, -1, _BLOCK)
-    best = blocks.amax(-1).topk(count).indices
-    values, places = blocks.gather(1, best[..., None].expand(-1, -1, _BLOCK)).flatten(1).topk(count)
-    return values, best.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
 
 
 def _survivors(live: Tensor, step: int) -> Tensor | None:

@@ -54,11 +54,11 @@ class Translator:
         ids = range(len(lines)) if ids is None else ids
         keys = [(line.strip(), number if search.sample else 0) for line, number in zip(lines, ids, strict=True)]
         distinct = [key for key in dict.fromkeys(keys) if key[0]]
-        results = dict.fromkeys(keys, [Hypothesis("", None)] * search.nbest)  # noqa: RUF024 (never changed)
+        results = dict.fromkeys(keys, [Hypothesis("", None)] * search.nbest)
         if distinct:
             source, owners = self._parts([line for line, _ in distinct], direction[0])
             advance(len(lines) - len(source))
-            seeds = [(distinct[n][1], zlib.crc32(source[part])) for part, n in enumerate(owners) if search.sample]
+            seeds = [(distinct[n][1], zlib.crc32(source[part].data)) for part, n in enumerate(owners) if search.sample]
             found = batched.generate(
                 self.model, source, self.numbers(direction), search,
                 seeds=seeds, batch_tokens=self.batch_tokens, advance=advance,

@@ -48,7 +48,7 @@ class Lexicon:
 
 
 class WordByWord:
-    """Turns words into the other language, each drawn from its candidates with probability ∝ exp(score / temperature)."""
+    """Translates words, drawing each from its candidates with probability ∝ exp(score / temperature)."""
 
     def __init__(self, lexicon: Lexicon, direction: Direction, temperature: float) -> None:
         candidates = defaultdict(list)

@@ -6,7 +6,7 @@ from nmtkit.ragged import Ragged
 
 
 def ngram_statistics(text: Ragged, orders: int) -> np.ndarray:
-    """`text` holds the hypotheses and then their references. Returns [sentence, (hypothesis, reference, both), order]."""
+    """Count [sentence, (hypothesis, reference, both), order]. `text` holds the hypotheses, then the references."""
     size = len(text) // 2
     counts = np.zeros((size, 3, orders), np.int64)
     counts[:, :2] = np.maximum(text.lengths.reshape(2, size).T[..., None] - np.arange(orders), 0)

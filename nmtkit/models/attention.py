@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.models.ops import has_kernels
 from nmtkit.models.packing import Packed
 
 
 def _compiled_suits(x: Tensor, channels: int) -> bool:
-    return x.device.type == "cpu" and x.dtype in (torch.float32, torch.bfloat16) and channels % 16 == 0
+    return has_kernels(x) and channels % 16 == 0
 
 
 def attend(
@@ -16,7 +17,7 @@ def attend(
 ) -> Tensor:
     """`x` holds the queries, and without `kv` the keys and values too, side by side."""
     if not dropout and _compiled_suits(x, x.shape[1] // heads // (3 if kv is None else 1)):
-        from nmtkit.models.kernels.attention import Attend  # a GPU need not wait for numba to load
+        from nmtkit.models.kernels.tensors import Attend  # a GPU need not wait for numba to load
 
         return Attend.apply(x, kv, queries.text, keys.text, heads, causal)
     q, k, v = (
@@ -29,9 +30,9 @@ def attend(
 def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
     """One decoding step: query i attends to the keys and values `store[rows[i, :lengths[i]]]`."""
     if _compiled_suits(q, q.shape[1] // heads):
-        from nmtkit.models.kernels import attention
+        from nmtkit.models.kernels import tensors
 
-        return attention.attend_to_rows(q, store, rows, lengths, heads)
+        return tensors.attend_to_rows(q, store, rows, lengths, heads)
     k, v = store[rows].view(*rows.shape, 2, heads, -1).permute(2, 0, 3, 1, 4)
     visible = torch.arange(rows.shape[1], device=q.device) < lengths[:, None, None, None]
     return F.scaled_dot_product_attention(q.view(len(q), heads, 1, -1), k, v, visible).reshape(q.shape)

@@ -1,4 +1,4 @@
-"""Dropout, embedding and the loss, in forms that are faster or more exact in bfloat16 than the stock ones."""
+"""Ranking, dropout, embedding and the loss, in forms faster, or more exact in bfloat16, than the stock ones."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,6 +8,20 @@ from torch import Tensor
 from torch.nn import functional as F
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
+
+
+def has_kernels(x: Tensor) -> bool:
+    return x.device.type == "cpu" and x.dtype in (torch.float32, torch.bfloat16)
+
+
+def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The `count` highest logits from token `lowest` on, their tokens, and each whole row's log-sum-exp."""
+    if has_kernels(logits) and logits.shape[1] >= 16:
+        from nmtkit.models.kernels import tensors
+
+        return tensors.likeliest(logits, count, lowest)
+    values, places = logits[:, lowest:].topk(count)
+    return values.float(), places + lowest, logits.float().logsumexp(1)
 
 
 def add_dropped(x: Tensor, h: Tensor, rate: float) -> Tensor:

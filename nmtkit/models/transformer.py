@@ -183,7 +183,8 @@ class Decoding:
 
     def __init__(self, model: Transformer, memory: Encoded, language: int, pieces: np.ndarray | None) -> None:
         self.model, self.context = model, Steps(memory, model.config.heads)
-        self.table, self.bias = model.output_table, model.output_bias
+        self.table: Tensor = model.output_table
+        self.bias: Tensor = model.output_bias
         if pieces is not None:
             allowed = upload(pieces, model.device)
             self.table, self.bias = self.table[allowed], self.bias[allowed]

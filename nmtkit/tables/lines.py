@@ -33,7 +33,9 @@ def reading(path: Path) -> Iterator[io.BufferedReader]:
     with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
         try:
             yield stream
-        except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            if path == uncompressed(path) or getattr(error, "errno", None):  # the system's, not a decompressor's
+                raise
             raise InputError(f"{path} is cut off or is not a {path.suffix} file ({error}). Copy it again.") from error
 
 

@@ -21,7 +21,7 @@ def feed(config: Config, texts: Texts, model: LanguageModel, vocabulary: Vocabul
         return Windows([MaskedLanguage(text, n, len(vocabulary), config.masking) for n, text in enumerate(texts.mono)])
     back = config.back_translation
     words = [
-        lexicon and WordNoise(vocabulary, WordByWord(lexicon, (a, b), back.temperature), config.noise)
+        WordNoise(vocabulary, WordByWord(lexicon, (a, b), back.temperature), config.noise) if lexicon else None
         for a, b in permutations(vocabulary.languages)
     ]
     search = Search(beam=1, limit=back.limit)

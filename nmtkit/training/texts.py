@@ -40,7 +40,7 @@ class Texts:
     def no_longer_than(self, most: int) -> "Texts":
         if self.longest <= most:
             return self
-        fit = np.flatnonzero(np.max([side.lengths for side in self.pairs] or [[0]], axis=0) <= most)
+        fit = np.flatnonzero(np.all([side.lengths <= most for side in self.pairs], axis=0))
         kept = Texts(
             [text.take(np.flatnonzero(text.lengths <= most)) for text in self.mono],
             [side.take(fit) for side in self.pairs],

@@ -22,7 +22,8 @@ def sentences(seed: int) -> Iterator[Sentence]:
 
 
 def write(folder: Path, pairs: int, mono: int, held_out: int, seed: int, overwrite: bool = False) -> None:
-    stream, texts = sentences(seed), {}
+    stream = sentences(seed)
+    texts: dict[str, list[str]] = {}
     for split, size in {"test": held_out, "valid": held_out, "train": pairs}.items():
         rows = list(islice(stream, size))
         texts |= {f"{split}.{field}": [getattr(row, field) for row in rows] for field in Sentence._fields}

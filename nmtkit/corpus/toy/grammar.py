@@ -15,6 +15,7 @@ from nmtkit.corpus.toy import words
 from nmtkit.corpus.toy.words import Topic
 
 _OFF_TOPIC = 0.04
+_COLLOCATION = 0.7
 _ELIDING = {"le": "l'", "la": "l'", "ne": "n'", "de": "d'"}
 
 
@@ -51,9 +52,10 @@ class Grammar:
     def __init__(self, rng: random.Random) -> None:
         self.rng = rng
         self.topic = words.TOPICS[0]
+        self.head = ""  # the latest noun or verb, which has its own favourites among the words that come with it
 
     def sentence(self) -> Sentence:
-        self.topic = self._topic()
+        self.topic, self.head = self._topic(), ""
         phrase = _both(self._word(words.TIMES), Word(",", ",")) if self._chance(0.1) else _both()
         subject = self._person()
         phrase += self._clause(subject)
@@ -83,6 +85,7 @@ class Grammar:
 
     def _verb(self, entries: str, subject: Phrase, pronoun: Word | None = None) -> Phrase:
         en, fr = self._pick(entries)
+        self.head = en
         negated, objects = self._chance(0.15), [pronoun] if pronoun else []
         verb = Word(en if subject.plural or negated else _with_s(en), _form(fr, subject.plural, fr + "nt"))
         if negated:
@@ -117,6 +120,7 @@ class Grammar:
 
     def _noun(self, entries: str, plural_share: float) -> Phrase:
         (en, fr, gender), plural = self._pick(entries), self._chance(plural_share)
+        self.head = en
         noun = Word(_form(en, plural, _with_s(en)), _form(fr, plural, _french_plural(fr)))
         return Phrase([noun], [noun], plural, gender == "f")
 
@@ -139,8 +143,10 @@ class Grammar:
         return Word(*self._pick(entries))
 
     def _pick(self, entries: str) -> list[str]:
-        choices = _parsed(entries)
-        return self.rng.choices(choices, cum_weights=_zipf(len(choices)))[0]
+        choices, exponent = (
+            (_ranked(entries, self.head), 2) if self._chance(_COLLOCATION) else (_ranked(entries, ""), 1)
+        )
+        return self.rng.choices(choices, cum_weights=_zipf(len(choices), exponent))[0]
 
     def _topic(self) -> Topic:
         return self.rng.choices(words.TOPICS, cum_weights=_zipf(len(words.TOPICS), 0.5))[0]
@@ -153,12 +159,13 @@ class Grammar:
 
 
 @cache
-def _parsed(entries: str) -> list[list[str]]:
-    return [entry.split() for entry in entries.split(",")]
+def _ranked(entries: str, head: str) -> list[list[str]]:
+    ranked = [entry.split() for entry in entries.split(",")]
+    return random.Random(head + entries).sample(ranked, len(ranked)) if head else ranked
 
 
 @cache
-def _zipf(count: int, exponent: float = 1.0) -> list[float]:
+def _zipf(count: int, exponent: float) -> list[float]:
     return list(accumulate(rank**-exponent for rank in range(1, count + 1)))
 
 

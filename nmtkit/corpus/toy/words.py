@@ -25,7 +25,8 @@ TOPICS = (
         places="kitchen cuisine f, restaurant restaurant m, bakery/bakeries boulangerie f, hotel hôtel m",
         actions="eat mange, prepare prépare, cut coupe, taste goûte, share partage, order commande",
         activities="dine dîne, chat bavarde, wait attend/attendent",
-        qualities="hot chaud chaude, good <bon bonne, cold froid froide, sweet sucré sucrée, delicious délicieux délicieuse",
+        qualities="hot chaud chaude, good <bon bonne, cold froid froide, sweet sucré sucrée,"
+        "delicious délicieux délicieuse",
     ),
     Topic(
         people="student étudiant m, teacher professeur m, girl fille f, boy garçon m, writer écrivain m, poet poète m",
@@ -39,18 +40,21 @@ TOPICS = (
         "funny amusant amusante",
     ),
     Topic(
-        people="farmer fermier m, man/men homme m, gardener jardinier m, sister sœur f, shepherd berger m, uncle oncle m",
+        people="farmer fermier m, man/men homme m, gardener jardinier m, sister sœur f, shepherd berger m,"
+        "uncle oncle m",
         things="dog chien m, cow vache f, horse cheval/chevaux m, cat chat m, goat chèvre f, bird oiseau/oiseaux m,"
         "rabbit lapin m, hen poule f, pig cochon m, duck canard m, donkey âne m, turtle tortue f",
         places="garden jardin m, forest forêt f, field champ m, barn grange f",
-        actions="feed nourrit/nourrissent, watch regarde, follow suit/suivent, catch attrape, stroke caresse, call appelle",
+        actions="feed nourrit/nourrissent, watch regarde, follow suit/suivent, catch attrape, stroke caresse,"
+        "call appelle",
         activities="sleep dort/dorment, walk marche, whistle siffle",
         qualities="black noir noire, white blanc blanche, wild sauvage sauvage, fat <gros grosse, brown brun brune",
     ),
     Topic(
         people="woman/women femme f, customer client m, merchant marchand m, tailor tailleur m, lady/ladies dame f,"
         "tourist touriste m",
-        things="dress robe f, hat chapeau/chapeaux m, shirt chemise f, coat manteau/manteaux m, bag sac m, skirt jupe f,"
+        things="dress robe f, hat chapeau/chapeaux m, shirt chemise f, coat manteau/manteaux m, bag sac m,"
+        "skirt jupe f,"
         "shoe chaussure f, jacket veste f, glove gant m, scarf/scarves écharpe f, belt ceinture f, ring bague f",
         places="shop magasin m, market marché m, town ville f, street rue f",
         actions="buy achète, sell vend/vendent, wear porte, choose choisit/choisissent, wash lave, fold plie",
@@ -65,7 +69,7 @@ TOPICS = (
         places="factory/factories usine f, garage garage m, station gare f, harbour port m",
         actions="repair répare, push pousse, build construit/construisent, clean nettoie, check vérifie, pull tire",
         activities="work travaille, shout crie, run court/courent",
-        qualities="heavy lourd lourde, fast rapide rapide, broken cassé cassée, dirty sale sale, noisy bruyant bruyante",
+        qualities="heavy lourd lourde, fast rapide rapide, broken cassé cassée, dirty sale sale,noisy bruyant bruyante",
     ),
     Topic(
         people="child/children enfant m, musician musicien m, singer chanteuse f, dancer danseuse f, actor acteur m,"

@@ -1,1 +1,1 @@
-"""Attention for CPUs, compiled by numba. At the length of a sentence it is several times faster than torch's."""
+"""Loops compiled by numba for CPUs, where at the size of a sentence they are several times faster than torch."""

@@ -1,0 +1,67 @@
+from collections import Counter, defaultdict
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nmtkit import device
+from nmtkit.corpus import toy
+from nmtkit.errors import InputError
+from nmtkit.lexicon import counts
+from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.ragged import Ragged
+from nmtkit.tables.lines import read_lines
+from nmtkit.text.words import words
+
+
+def precision(lexicon, respell=str):
+    """The share of English tokens whose best candidate is a translation that the grammar gives."""
+    truth, seen = defaultdict(set), Counter()
+    for en, fr, links in islice(toy.sentences(5), 3000):
+        for i, j in (map(int, link.split("-")) for link in links.split()):
+            truth[words(en.lower())[i]].add(respell(words(fr.lower())[j]))
+            seen[words(en.lower())[i]] += 1
+    best = {word: translation for source, _, word, translation, _ in reversed(lexicon.entries) if source == "en"}
+    return sum(count for word, count in seen.items() if best.get(word) in truth[word]) / seen.total()
+
+
+@pytest.mark.parametrize("name", ["lexicon.tsv", "lexicon.parquet"])
+def test_embed_finds_the_toy_dictionary(nmtkit, data, name):
+    nmtkit("embed", data, "-o", name)
+    assert precision(Lexicon.load(Path(name))) > 0.7
+
+
+def test_with_no_shared_spelling_a_cipher_is_broken(corpus):
+    english = [
+        " ".join(line.lower().replace(".", "").replace(",", "").split()) for line in read_lines(corpus / "mono.en")
+    ]
+    cipher = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщэ")
+    lexicon = counts.induce(
+        [english[:3000], [line.translate(cipher) for line in english[3000:]]], ["en", "kk"], device.choose()
+    )
+    best = {word: translation for source, _, word, translation, _ in reversed(lexicon.entries) if source == "en"}
+    tokens = " ".join(english).split()
+    assert np.mean([best.get(word) == word.translate(cipher) for word in tokens]) > 0.7
+
+
+def test_cooccurrences_weigh_distance_and_stay_within_a_sentence():
+    near, far = counts._cooccurrences(Ragged.from_rows([[0, -1, 1, -1, 0], [1, 1]]), 2)
+    assert near.flatten().tolist() == pytest.approx([0, 2**-0.5, 2**-0.5, 1])
+    assert far.flatten().tolist() == pytest.approx([0.5, 2**-0.5, 2**-0.5, 1])
+
+
+def test_words_are_drawn_by_score_and_unknown_ones_copied():
+    lexicon = Lexicon([("en", "fr", "the", "le", 0.53), ("en", "fr", "the", "la", 0.5), ("fr", "en", "paris", "x", 1)])
+    drawn = Counter(WordByWord(lexicon, ("en", "fr"), 0.03)(["The", "Paris"] * 4000, 0.5, np.random.default_rng(0)))
+    assert drawn["Paris"] == 4000
+    assert drawn["The"] == pytest.approx(2000, rel=0.05)
+    assert drawn["le"] / drawn["la"] == pytest.approx(np.e, rel=0.15)
+
+
+def test_a_bad_lexicon_is_refused_with_its_line():
+    Lexicon([("en", "fr", "\\", '"', 0.5)]).save(Path("a.tsv"))
+    assert Lexicon.load(Path("a.tsv")).entries == [("en", "fr", "\\", '"', 0.5)]
+    Path("a.tsv").write_text(Path("a.tsv").read_text() + "en\tfr\tdog\tchien\tnan\n")
+    with pytest.raises(InputError, match=r"a\.tsv, line 3"):
+        Lexicon.load(Path("a.tsv"))

@@ -1,0 +1,96 @@
+import bz2
+import lzma
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from nmtkit.errors import InputError
+from nmtkit.tables import lines, output, parallel
+from nmtkit.tables.lines import read_lines
+
+PAIR = "en", "fr"
+
+
+def pairs(path, **columns):
+    return parallel.read_pairs(parallel.locate(Path(path), PAIR), PAIR, columns)
+
+
+def test_files_as_people_save_them_give_the_clean_rows(cases):
+    clean = (cases / "plain.fr").read_bytes()
+    Path("a.bz2").write_bytes(bz2.compress(clean))
+    Path("a.xz").write_bytes(lzma.compress(clean))
+    for path in (cases / "windows.fr", cases / "plain.fr.gz", Path("a.bz2"), Path("a.xz")):
+        assert read_lines(path) == clean.decode().splitlines()
+
+
+def test_only_a_line_feed_ends_a_line(cases):
+    assert len(read_lines(cases / "separators.en")) == 5
+
+
+@pytest.mark.parametrize(("name", "line"), [("latin1.fr", 3), ("utf16.fr", 1)])
+@pytest.mark.parametrize("block", [7, 1 << 20])
+def test_other_encodings_are_refused_with_their_line(cases, monkeypatch, name, line, block):
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", block)
+    with pytest.raises(InputError, match=f"{name}, line {line}: not UTF-8"):
+        read_lines(cases / name)
+
+
+def test_blocks_may_end_inside_a_character(cases, monkeypatch):
+    whole = read_lines(cases / "keep.gu")
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", 5)
+    assert read_lines(cases / "keep.gu") == whole
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("cut", [True, False])
+def test_a_cut_off_or_misnamed_archive_is_refused(suffix, cut):
+    path = Path(f"text{suffix}")
+    with lines.writing(path) as file:
+        file.write(b"some text\n" * 50)
+    path.write_bytes(path.read_bytes()[:-9] if cut else b"not compressed at all\n")
+    with pytest.raises(InputError, match=f"text{suffix} is cut off or is not"):
+        read_lines(path)
+
+
+def test_quotes_in_tsv_are_text(cases):
+    found = pairs(cases / "quotes.en-fr.tsv")
+    assert len(found) == 3
+    assert found[0] == ('"The road is closed.', "«\xa0La route est fermée.")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "columns"),
+    [
+        ("a.tsv", "FR\tEN\noui\tyes\n", {}),
+        ("a.fr-en.tsv", "oui\tyes\n", {}),
+        ("a.tsv", "7\toui\tyes\n", {"en": "3", "fr": "2"}),
+        ("a.tsv", "\nFrench\tEnglish\noui\tyes\n", {"en": "english", "fr": "French"}),
+        ("a.tsv", "en\tfr\nyes\toui\n", {"en": "1", "fr": "2"}),
+    ],
+)
+def test_tsv_columns_are_found(name, content, columns):
+    Path(name).write_text(content)
+    assert pairs(name, **columns) == [("yes", "oui")]
+
+
+@pytest.mark.parametrize(
+    ("content", "saying"),
+    [("yes\toui\n", "--columns en=1,fr=2"), ("en\tfr\na\tb\tc\n", "line 2: 3 tab"), ("en,fr\n", "line 1: no tab")],
+)
+def test_ambiguous_tsv_is_refused(content, saying):
+    Path("a.tsv").write_text(content)
+    with pytest.raises(InputError, match=saying):
+        pairs("a.tsv")
+
+
+def test_parquet_columns_are_found_and_missing_cells_are_blank():
+    pq.write_table(pa.table({"n": [1, 2], "fr": ["oui", None], "en": ["yes", "007"]}), "a.parquet")
+    assert pairs("a.parquet") == [("yes", "oui"), ("007", "")]
+
+
+def test_tsv_output_keeps_any_text():
+    cells = ["a\tb", "c\\nd\ne\r", '"quoted"', "\\"]
+    assert "\n" not in output.tsv_line(cells)
+    assert output.tsv_cells(output.tsv_line(cells)) == cells

@@ -1,0 +1,178 @@
+import copy
+from collections import Counter
+
+import msgspec
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmtkit import device
+from nmtkit.corpus.folder import DataFolder
+from nmtkit.models.config import ModelConfig
+from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
+from nmtkit.text.vocabulary import END, MASK
+from nmtkit.training import methods, resolve, schedule, validation
+from nmtkit.training.batches import Examples
+from nmtkit.training.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
+from nmtkit.training.feeds import Streams
+from nmtkit.training.noise import corrupt
+from nmtkit.training.objectives import MaskedLanguage
+from nmtkit.training.optimizer import Optimizer
+from nmtkit.training.texts import Texts
+
+SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
+
+
+def settled(data, method, named=None, *assignments):
+    texts = Texts.read(DataFolder(data), method, 0)
+    asked = resolve.overrides(named, {}, assignments, method == "mlm")
+    return resolve.resolve(asked, method, texts, Inputs(), None), texts
+
+
+def examples(seed):
+    rng = np.random.default_rng(seed)
+    source, target = (Ragged.from_rows([rng.integers(4, 30, rng.integers(1, 9)) for _ in range(6)]) for _ in range(2))
+    return Examples.of(source, target, (0, 1))
+
+
+@pytest.mark.parametrize("clip", [0.05, 100.0])
+def test_updates_equal_stock_clipping_and_adamw(clip):
+    torch.manual_seed(0)
+    model = Transformer(SMALL, 30, 2)
+    twin = copy.deepcopy(model)
+    ours = Optimizer(model, OptimizerConfig(clip=clip), device.choose("cpu", "float32"))
+    stock = torch.optim.AdamW(twin.parameters(), 1e-3, (0.9, 0.98), weight_decay=0.01)
+    for batch in map(examples, range(4)):
+        ours.update(batch, 1e-3)
+        stock.zero_grad()
+        (batch.loss(twin, 0.1) / batch.tokens).backward()
+        torch.nn.utils.clip_grad_norm_(twin.parameters(), clip)
+        stock.step()
+    moments = torch.cat([stock.state[weight]["exp_avg"].flatten() for weight in twin.parameters()])
+    torch.testing.assert_close(ours.state()["exp_avg"], moments, atol=1e-6, rtol=1e-3)
+    torch.testing.assert_close(model.output_table, twin.output_table, atol=1e-5, rtol=0)
+
+
+def test_a_non_finite_loss_changes_nothing():
+    optimizer = Optimizer(Transformer(SMALL, 30, 2), OptimizerConfig(), device.choose())
+    optimizer.update(examples(0), 1e-3)
+    before = {name: tensor.clone() for name, tensor in optimizer.state().items()}
+    optimizer.update(examples(1).weighted(np.nan), 1e-3)
+    assert [name for name, tensor in optimizer.state().items() if not torch.equal(tensor, before[name])] == ["failures"]
+
+
+def test_noise_moves_drops_and_masks_as_much_as_asked():
+    text, rng = Ragged.from_rows([range(20)] * 2000), np.random.default_rng(0)
+    moved = corrupt(text, -1, NoiseConfig(drop=0, mask=0), rng)
+    assert np.abs(moved.values - moved.positions).max() == 2
+    noisy = corrupt(text, -1, NoiseConfig(), rng)
+    assert (len(noisy.values) / 40_000, np.mean(noisy.values == -1)) == pytest.approx((0.9, 0.1), abs=0.01)
+    assert set(corrupt(text, -1, NoiseConfig(drop=1), rng).lengths) == {1}
+
+
+def test_masking_follows_the_stream_and_the_80_10_10_rule():
+    text = Ragged.from_rows([range(start, start + 9) for start in range(10, 5000, 9)])
+    batch = MaskedLanguage(text, 0, 5000, MaskingConfig(length=50)).batch(np.arange(400), np.random.default_rng(0))
+    shown = batch.text.values[batch.places]
+    assert (np.mean(shown == MASK), np.mean(shown == batch.labels)) == pytest.approx((0.8, 0.1), abs=0.025)
+    assert (batch.tokens, (batch.places % 50).min()) == (round(0.15 * 400 * 49), 1)
+    batch.text.values[batch.places] = batch.labels
+    stream = " ".join(map(str, np.tile(text.prepend(END).values, 2)))
+    assert all(" ".join(map(str, window)) in stream for window in batch.text)
+
+
+def test_the_tiniest_masked_batch_still_predicts_a_token():
+    stream = MaskedLanguage(Ragged.from_rows([[7]]), 0, 30, MaskingConfig(length=2))
+    assert stream.batch(np.arange(1), np.random.default_rng(0)).tokens == 1
+
+
+@given(st.lists(st.integers(1, 25), min_size=1, max_size=8))
+def test_a_stream_gives_each_row_once_a_pass_however_it_is_cut(counts):
+    given = {}
+    parts = np.concatenate([Streams(1, given).take("a", 10, count) for count in counts])
+    assert list(parts) == list(Streams(1, {}).take("a", 10, sum(counts)))
+    assert all(
+        len(set(parts[start : start + 10])) == len(parts[start : start + 10]) for start in range(0, len(parts), 10)
+    )
+
+
+def test_learning_rates(data):
+    ours, paper = (settled(data, "joint", named, "steps=2000")[0].optimizer for named in (None, "paper-a"))
+    assert [schedule.learning_rate(ours, n, 2000) for n in (100, 200, 1000, 1501)] == pytest.approx(
+        [2e-3, 4e-3, 4e-3, 2e-3]
+    )
+    assert [schedule.learning_rate(paper, n, 2000) for n in (2000, 4000, 16_000)] == pytest.approx([5e-5, 1e-4, 5e-5])
+
+
+def test_checkpoint_gaps_double_up_to_a_tenth_of_the_run(data):
+    config, _ = settled(data, "joint", None, "steps=2000")
+    assert schedule.checkpoint_steps(config) == [16, 32, 64, 128, *range(200, 2001, 200)]
+
+
+def kinds_of_batches(data, config, texts, count, given):
+    folder = DataFolder(data)
+    feed = methods.feed(config, texts, Transformer(SMALL, len(folder.vocabulary), 2).eval(), folder.vocabulary, None)
+    real = {(tuple(a), tuple(b)) for sides in (texts.pairs, texts.pairs[::-1]) for a, b in zip(*sides, strict=True)}
+    for step in range(count):
+        for batch in feed.batches(Streams(1, given), step, 8, np.random.default_rng(step)):
+            rows = zip(batch.source, batch.target, batch.languages.tolist(), batch.weights.tolist(), strict=True)
+            yield [
+                ("AE" if a == b else "MT" if (tuple(x), tuple(y)) in real else "BT", b, round(w, 2))
+                for x, y, (a, b), w in rows
+            ]
+
+
+def test_paper_a_takes_turns_and_fades_denoising_out(data):
+    config, texts = settled(data, "joint", "paper-a", "batch.tokens=60")
+    cycle = [(kind, language) for kind in ("AE", "MT", "BT") for language in (0, 1)]
+    for iteration, weight in ((0, 1.0), (50_000, 0.55), (200_000, 0.05), (300_000, 0)):
+        expected = [{(kind, n, weight if kind == "AE" else 1.0)} for kind, n in cycle if weight or kind != "AE"]
+        found = kinds_of_batches(data, config, texts, len(expected), {"turns": 6 * iteration})
+        assert [set(batch) for batch in found] == expected
+
+
+def test_the_default_mixes_its_shares_in_every_batch(data):
+    config, texts = settled(
+        data, "joint", None, "pair_share=0.15", "back_translation.warm_start=0", "denoising.replace=0"
+    )
+    batches = list(kinds_of_batches(data, config, texts, 1, {}))
+    shares = Counter(kind for batch in batches for kind, _, _ in batch)
+    assert [len(batch) for batch in batches] == [128] * 8
+    assert [shares[kind] / 1024 for kind in ("AE", "MT", "BT")] == pytest.approx([0.25, 0.15, 0.6], abs=0.005)
+
+
+def test_options_beat_the_config_and_set_beats_both(data, tmp_path):
+    (tmp_path / "a.toml").write_text("steps = 5\nseed = 5\npairs = 5\n[optimizer]\nrate = 0.5\n")
+    asked = resolve.overrides(
+        "a.toml", {"steps": 6, "seed": 6, "arch": None}, ["seed=7", "optimizer.decay=none"], False
+    )
+    config = resolve.resolve(asked, "joint", Texts.read(DataFolder(data), "joint", 0), Inputs(), None)
+    assert (config.pairs, config.steps, config.seed, config.optimizer.rate, config.optimizer.decay) == (
+        5,
+        6,
+        7,
+        0.5,
+        "none",
+    )
+    assert msgspec.toml.decode(msgspec.toml.encode(config), type=type(config)) == config
+
+
+class Parrot:
+    def __init__(self, data, answer):
+        self.vocabulary, self.answer = DataFolder(data).vocabulary, answer
+
+    def translate(self, lines, direction, search):
+        return [[type("Hypothesis", (), {"text": self.answer(line)})] for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("answer", "trouble"), [(str, "copy_rate"), (lambda _: "", "empty_rate"), (lambda _: "zut", "alike_rate")]
+)
+def test_degenerate_models_score_nothing_on_the_round_trip_and_are_named(data, answer, trouble):
+    report = validation.TranslationJudge(Parrot(data, answer), DataFolder(data).held_out(50)[0], parallel=False)()
+    assert report["score"] == 0
+    assert report["round_trip_bleu_en"] == pytest.approx(100 if answer is str else 0)
+    assert trouble in validation.troubles(report)
