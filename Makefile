@@ -1,0 +1,33 @@
+# `make demo` shows nmtkit at work, `make test` tests it. Both set up .venv first.
+SHELL := bash
+.SHELLFLAGS := -eo pipefail -c
+.DELETE_ON_ERROR:
+.PHONY: install demo test lint bench
+
+PYTHON ?= python3
+# The release that the project is tested on. For another, or one from another index: make install TORCH='torch==…'
+TORCH ?= torch==2.13.0
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(MAKE) --no-print-directory -f recipes/demo/Makefile OUT=out/demo
+
+test: install
+	pytest
+
+lint: install
+	ruff check .
+	ruff format --check .
+	mypy
+
+bench: install
+	$(if $(CORPUS),,$(error Name a corpus folder with train and test files: make bench CORPUS=DIR LANGS=en,fr))
+	python recipes/benchmarks/speed.py $(CORPUS) --langs $(or $(LANGS),en,fr)
