@@ -8,6 +8,7 @@ PYTHON ?= python3
 # The release that the project is tested on. For another, or one from another index: make install TORCH='torch==…'
 TORCH ?= torch==2.13.0
 VENV ?= .venv
+LANGS ?= en,fr
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 install: $(VENV)/installed
@@ -30,4 +31,4 @@ lint: install
 
 bench: install
 	$(if $(CORPUS),,$(error Name a corpus folder with train and test files: make bench CORPUS=DIR LANGS=en,fr))
-	python recipes/benchmarks/speed.py $(CORPUS) --langs $(or $(LANGS),en,fr)
+	python recipes/benchmarks/speed.py $(CORPUS) --langs $(LANGS)

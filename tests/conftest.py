@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import string
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
@@ -141,3 +142,23 @@ def run(nmtkit, data, learner):
 def language_model(nmtkit, data, micro):
     nmtkit("pretrain-lm", data, "--steps", 200, *micro, "--set", "masking.windows=16", "-o", data.parent / "lm")
     return data.parent / "lm"
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    """A folder with a small, untrained BERT that spells words in letters and knows only ASCII punctuation."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("bert")
+    signs = string.ascii_letters + "éèàâœîôê" + string.punctuation
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *signs, *(f"##{sign}" for sign in signs)]
+    tokenizer = transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)}, do_lower_case=False)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), hidden_size=32, num_hidden_layers=3, num_attention_heads=2, intermediate_size=32,
+        max_position_embeddings=200, initializer_range=0.2,
+    )  # fmt: skip
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder

@@ -1,7 +1,7 @@
 """What every analysis shares: grouping, the columns that it adds, and a summary with intervals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from nmtkit.tables.output import Write
 from nmtkit.tables.rows import Group, Rows
 from nmtkit.tables.summary import Summary
 
+SIDES = "source", "reference"  # what a translation can be compared with
 COUNTS = pa.list_(pa.int32())  # a sentence's sufficient statistics
 
 
@@ -33,71 +34,91 @@ Results = dict[tuple[Group, str], Measures]  # by group and perturbation
 
 class Analysis(ABC):
     name: ClassVar[str]
-    adds: Mapping[str, pa.DataType]  # the columns that it writes
-    decimals: Mapping[str, int]  # the measures that people are shown
+    adds: ClassVar[Mapping[str, pa.DataType]]  # the columns that it writes
+    decimals: ClassVar[Mapping[str, int]]  # the measures that people are shown
 
     @property
     @abstractmethod
     def signatures(self) -> dict[str, str]:
         """Every setting that affects the values. Tables whose signatures differ cannot be joined."""
 
+    def prepare(self, table: Rows) -> Rows:
+        """The rows to measure, if not those given."""
+        return table
+
     @abstractmethod
     def fit(self, table: Rows) -> None:
-        """Check the whole input, and learn from it if need be."""
+        """Check all rows to be measured, and learn from it if need be."""
 
     @abstractmethod
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         """Per-sentence values for one group's rows of rank 0. A column left out is null."""
 
+    @classmethod
     @abstractmethod
-    def summarize(self, group: Group, table: pa.Table) -> Measures:
+    def summarize(cls, group: Group, table: pa.Table) -> Measures:
         """The measures of one perturbation's rows, in order of id, from the columns alone."""
 
     def compare(self, results: Results) -> None:  # noqa: B027 (optional)
         """Add the measures that relate one summary row to another."""
 
 
-def run(analysis: Analysis, table: Rows, write: Write | None = None) -> Summary:
+def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean: bool = False) -> Summary:
     if not table.index:
         raise InputError(f"{table.name} has no rows, so there is nothing to measure.")
-    analysis.fit(table)
+    table = analysis.prepare(table)
+    analysis.fit(table.filtered(lambda part: rows.measured(part, only_clean)))
     table.settings[analysis.name] = analysis.signatures
     results: Results = {}
     for group, whole in table.groups():
-        first = np.array(rows.cells(whole, "rank")) == 0
-        measured = rows.where(whole, first)
-        found = analysis.columns(group, measured) if len(measured) else {}
-        added = {name: _array(found.get(name), kind, len(measured)) for name, kind in analysis.adds.items()}
-        results |= summaries(analysis, group, rows.with_columns(measured, added))
+        first = rows.measured(whole, only_clean)
+        measured = with_values(analysis, group, rows.where(whole, first))
+        results |= summaries(analysis.summarize, group, measured)
         if write:
             places = pa.array(np.cumsum(first) - 1, mask=~first)
-            write(rows.with_columns(whole, {name: column.take(places) for name, column in added.items()}))
+            write(rows.with_columns(whole, {name: measured[name].take(places) for name in analysis.adds}))
     analysis.compare(results)
-    return Summary(list(_summary_rows(results)), analysis.decimals, analysis.signatures)
+    return Summary(list(summary_rows(results)), analysis.decimals, analysis.signatures)
 
 
-def summaries(analysis: Analysis, group: Group, table: pa.Table) -> Results:
+def with_values(analysis: Analysis, group: Group, table: pa.Table) -> pa.Table:
+    found = analysis.columns(group, table) if len(table) else {}
+    return rows.with_columns(
+        table, {name: _array(found.get(name), kind, len(table)) for name, kind in analysis.adds.items()}
+    )
+
+
+def summaries(summarize: Callable[[Group, pa.Table], Measures], group: Group, table: pa.Table) -> Results:
     results = {}
     for kind, numbers in rows.by_perturbation(table).items():
-        measures = results[group, kind] = analysis.summarize(group, table.take(numbers))
+        measures = results[group, kind] = summarize(group, table.take(numbers))
         measures.values = {"best": rows.cells(table, "best")[0], "sentences": len(numbers)} | measures.values
     return results
 
 
-def _summary_rows(results: Results) -> Iterator[dict[str, Any]]:
+def summary_rows(results: Results) -> Iterator[dict[str, Any]]:
     for (group, kind), measures in results.items():
         row = group._asdict() | {"perturbation": kind} | measures.values
         for name, estimate in measures.estimates.items():
-            row |= zip((name, f"{name}_low", f"{name}_high"), bootstrap.interval(estimate), strict=True)
+            values: Iterable[Any] = (  # a curve has an estimate for each of its points
+                bootstrap.interval(estimate)
+                if estimate.ndim == 1
+                else map(list, zip(*map(bootstrap.interval, estimate), strict=True))
+            )
+            row |= zip((name, f"{name}_low", f"{name}_high"), values, strict=True)
         yield row | {"notes": measures.notes}
 
 
 def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if values is None:
         return pa.nulls(length, kind)
-    if isinstance(values, np.ndarray):
-        return pa.array(values.tolist(), kind, from_pandas=True)  # NaN becomes null
-    return pa.array(values, kind)
+    return pa.array(
+        values.tolist() if isinstance(values, np.ndarray) else values, kind, from_pandas=True
+    )  # NaN is null
+
+
+def language_of(group: Group, column: str) -> str:
+    return group.source_lang if column == "source" else group.target_lang
 
 
 def has(table: pa.Table, column: str) -> bool:
@@ -106,11 +127,14 @@ def has(table: pa.Table, column: str) -> bool:
 
 def totals(table: pa.Table, column: str) -> np.ndarray:
     """A column of counts, summed over the sentences and over each resample. A null row counts nothing."""
-    counts = table[column].to_pylist()
-    nothing = [0] * len(next(filter(None, counts)))
-    return bootstrap.totals(np.array([row or nothing for row in counts]))
+    cells = table[column].combine_chunks()
+    present = cells.is_valid().to_numpy(zero_copy_only=False)
+    values = cells.flatten().to_numpy().reshape(present.sum(), -1)
+    counts = np.zeros((len(table), values.shape[1]))
+    counts[present] = values
+    return bootstrap.totals(counts)
 
 
 def numbers(table: pa.Table, column: str) -> np.ndarray:
     """A column of values, with NaN for null."""
-    return np.array(table[column].to_pylist(), np.float64)
+    return table[column].to_numpy().astype(np.float64)

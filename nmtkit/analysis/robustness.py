@@ -50,8 +50,9 @@ class Robustness(Analysis):
             columns |= {"bleu_uncased_counts": counts, "bleu_clean_counts": counts[twins]}
         return columns
 
-    def summarize(self, group: Group, table: pa.Table) -> Measures:
-        scores = {name: bleu.score(totals(table, name)) for name in self.adds if has(table, name)}
+    @classmethod
+    def summarize(cls, group: Group, table: pa.Table) -> Measures:
+        scores = {name: bleu.score(totals(table, name)) for name in cls.adds if has(table, name)}
         measures = Measures()
         if "bleu_uncased_counts" in scores:
             perturbed, clean = scores["bleu_uncased_counts"], scores["bleu_clean_counts"]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from nmtkit.analysis import copying
 from nmtkit.analysis.base import COUNTS, Analysis, Measures, Results, has, totals
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap, chrf, overlap, ter
@@ -41,29 +42,30 @@ class Score(Analysis):
 
     def fit(self, table: Rows) -> None:
         table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+        self.check_baseline(table)
+
+    def check_baseline(self, table: Rows) -> None:
         systems = sorted({str(group.system) for group in table.index})
         if self.baseline is not None and self.baseline not in systems:
             raise InputError(f"--baseline {self.baseline} is not in {table.name}. It has {', '.join(systems)}.")
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         counts = {}
-        hypotheses = strings(table, "hypothesis")
-        if has(table, "source"):
-            counts["copy_rate"] = overlap.copies(hypotheses, strings(table, "source"))
         if has(table, "reference"):
-            texts = hypotheses, strings(table, "reference")
+            texts = strings(table, "hypothesis"), strings(table, "reference")
             tokens = [bleu.tokens(text, group.target_lang, self.tokenize, self.lowercase) for text in texts]
             cased = [[casing.lower(line, group.target_lang) for line in t] if self.lowercase else t for t in texts]
-            counts |= {
+            counts = {
                 "bleu": bleu.statistics(*tokens),
                 "chrf": chrf.statistics(*cased),
                 "ter": ter.statistics(*texts),
                 "exact_match": overlap.exact_matches(*tokens),
                 "token_accuracy": overlap.position_matches(*tokens),
             }
-        return {f"{measure}_counts": values for measure, values in counts.items()}
+        return {f"{measure}_counts": values for measure, values in counts.items()} | copying.columns(table)
 
-    def summarize(self, group: Group, table: pa.Table) -> Measures:
+    @classmethod
+    def summarize(cls, group: Group, table: pa.Table) -> Measures:
         sums = {measure: totals(table, f"{measure}_counts") for measure in _MEASURES if has(table, f"{measure}_counts")}
         measures = Measures({measure: _MEASURES[measure](sums[measure]) for measure in sums})
         if "bleu" not in sums:
@@ -77,11 +79,12 @@ class Score(Analysis):
             measures.notes.append("BLEU is 0 because every translation is blank.")
         elif not four_grams:
             measures.notes.append("BLEU is 0 because no translation has four words. Use chrF for such short text.")
-        if self.lowercase and casing.has_two_is(group.target_lang):
-            measures.notes.append("Lower-casing turns I into ı and İ into i here, which sacreBLEU does not.")
         return measures
 
     def compare(self, results: Results) -> None:
+        for (group, _), measures in results.items():
+            if self.lowercase and casing.has_two_is(group.target_lang):
+                measures.notes.append("Lower-casing turns I into ı and İ into i here, which sacreBLEU does not.")
         if self.baseline is None:
             return
         scored = {key: measures for key, measures in results.items() if "bleu" in measures.estimates}

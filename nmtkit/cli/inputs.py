@@ -29,7 +29,7 @@ def filter_input(
         return
     with lines.reading(path) as stream:
         if lines.is_parquet(stream) or lines.uncompressed(path).suffix == ".parquet":
-            yield rows.from_parquet(Parquet(stream, path), source, target)
+            yield rows.from_parquet(Parquet(stream, path), source, target).select(source, target)
         else:
             yield lines.blocks(stream, files.display(path))
 
@@ -51,27 +51,33 @@ def write_lines(blocks: Iterable[list[str]], destination: Path) -> None:
             file.flush()
 
 
+def read_tables(
+    paths: Sequence[Path], source: str | None = None, target: str | None = None, replaced: Sequence[str] = ()
+) -> Rows:
+    if not paths and sys.stdin.isatty():
+        raise UsageError("No input. Give a table, or pipe one in; --help shows how.")
+    tables = [rows.from_parquet(Parquet.open(path), source, target) for path in paths or [files.STANDARD]]
+    return Rows.merge(tables, replaced).select(source, target)
+
+
 def analyse(
     analysis: Analysis,
     tables: Sequence[Path],
     plain: PlainFiles,
     direction: tuple[str | None, str | None],
     destination: Path | None,
-    layout: str,
+    layout: str | None,
+    only_clean: bool = False,
 ) -> None:
+    """Run an analysis, write its rows if there is a `destination`, and print its summary if there is a `layout`."""
     files.refuse_overwriting(destination, [*tables, *plain.paths])
-    if plain.paths and (tables or not plain.hypotheses):
-        raise UsageError("Give either tables, or plain files with at least one --hypothesis.")
-    if not tables and not plain.paths and sys.stdin.isatty():
-        raise UsageError("No input. Give a table, pipe one in, or name plain files with --hypothesis and --reference.")
-    if plain.paths:
-        table = plain.read(*direction)
-    else:
-        inputs = [rows.from_parquet(Parquet.open(path), None, None) for path in tables or [files.STANDARD]]
-        table = Rows.merge(inputs, replaced=[analysis.name]).select(*direction)
+    if plain.paths and tables:
+        raise UsageError("Give either tables or plain files, not both.")
+    table = plain.read(*direction) if plain.paths else read_tables(tables, *direction, replaced=[analysis.name])
     with ExitStack() as stack:
         write = stack.enter_context(output.table_writer(destination, None, table.settings)) if destination else None
-        summary = base.run(analysis, table, write)
-    stream = sys.stderr if destination == files.STANDARD else sys.stdout
-    stream.buffer.write(summary.render(layout).encode())
-    stream.flush()
+        summary = base.run(analysis, table, write, only_clean)
+    if layout:
+        stream = sys.stderr if destination == files.STANDARD else sys.stdout
+        stream.buffer.write(summary.render(layout).encode())
+        stream.flush()

@@ -9,7 +9,21 @@ from typing import Annotated, Any
 
 import typer
 
-from nmtkit.cli import corpus, embed, perturb, preprocess, pretrain_lm, robustness, score, train, translate
+from nmtkit.cli import (
+    corpus,
+    embed,
+    lrp,
+    perturb,
+    preprocess,
+    pretrain_lm,
+    reorder,
+    report,
+    robustness,
+    score,
+    similarity,
+    train,
+    translate,
+)
 from nmtkit.errors import InputError, Stopped
 from nmtkit.progress import say
 
@@ -74,6 +88,10 @@ for _command in (
     perturb.perturb,
     score.score,
     robustness.robustness,
+    reorder.reorder,
+    similarity.similarity,
+    lrp.lrp,
+    report.report,
 ):
     app.command(no_args_is_help=False)(_explaining_errors(_command))
 

@@ -13,6 +13,13 @@ Source = Annotated[Path | None, Option(metavar="FILE", help="Source sentences, o
 Reference = Annotated[Path | None, Option(metavar="FILE", help="Reference translations, one a line.")]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
 
+Model = Annotated[Path, Argument(metavar="MODEL", help="A run (its best checkpoint) or one checkpoint folder.")]
+Checkpoints = Annotated[str | None, Option(metavar="best|last|all|STEP,...", help="Default: best.")]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME|FOLDER|RUN", help="From transformers or pretrain-lm. Default: mBERT.")
+]
+Layer = Annotated[int | None, Option(metavar="N", help="Of the encoder. Default: two thirds up, 8 of mBERT's 12.")]
+
 # Training
 Data = Annotated[Path, Argument(metavar="DATA", help="A folder made by `nmtkit preprocess`.")]
 RunOutput = Annotated[
@@ -26,6 +33,9 @@ RunSeed = Annotated[int | None, Option(min=0, metavar="N", help="Fixes every ran
 Config = Annotated[str | None, Option(metavar="FILE.toml|paper-a", help="Settings; other options beat them.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of config.toml. Repeats.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
+OverwriteChanged = Annotated[
+    bool, Option("--overwrite-changed", help="Start again if the run's settings or inputs differ; else resume.")
+]
 
 # Filters
 Input = Annotated[Path | None, Argument(metavar="[INPUT]", help="Text or a Parquet table. Default: stdin.")]
@@ -42,6 +52,9 @@ RowsOutput = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Also write every row. With -, the summary goes to stderr."),
 ]
+Baseline = Annotated[str | None, Option(metavar="SYSTEM", help="Test each BLEU against this system's.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no summary; for use with -o.")]
+OnlyClean = Annotated[bool, Option("--only-clean", help="Leave perturbed rows unmeasured.")]
 SummaryFormat = Annotated[
     Literal["table", "json", "tsv", "markdown", "latex"], Option("--format", help="Of the summary.")
 ]

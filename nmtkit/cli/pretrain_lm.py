@@ -15,6 +15,7 @@ def pretrain_lm(
     config: options.Config = None,
     assignments: options.Set = None,
     overwrite: options.Overwrite = False,
+    overwrite_changed: options.OverwriteChanged = False,
     device: options.Device = None,
     precision: options.Precision = None,
 ) -> None:
@@ -30,6 +31,15 @@ def pretrain_lm(
     from nmtkit.training import session
 
     request = session.Request(
-        data, output, objective, config, arch, steps, seed, assignments=assignments or (), overwrite=overwrite
+        data,
+        output,
+        objective,
+        config,
+        arch,
+        steps,
+        seed,
+        assignments=assignments or (),
+        overwrite=overwrite,
+        overwrite_changed=overwrite_changed,
     )
     session.train(request, choose(device, precision))

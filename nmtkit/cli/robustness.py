@@ -17,6 +17,7 @@ def robustness(
     source_lang: options.From = None,
     target_lang: options.To = None,
     output: options.RowsOutput = None,
+    quiet: options.Quiet = False,
     layout: options.SummaryFormat = "table",
 ) -> None:
     """Measure how much perturbed input harms and changes translations.
@@ -35,4 +36,4 @@ def robustness(
     if hypothesis and not perturbed:
         raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
     plain = PlainFiles(source, reference, hypothesis or (), perturbed or ())
-    analyse(Robustness(), tables or (), plain, (source_lang, target_lang), output, layout)
+    analyse(Robustness(), tables or (), plain, (source_lang, target_lang), output, None if quiet else layout)

@@ -14,8 +14,9 @@ def score(
     target_lang: options.To = None,
     lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
     tokenize: Annotated[str, Option(metavar="NAME", help="For BLEU: moses, or sacreBLEU's intl, zh, char...")] = "13a",
-    baseline: Annotated[str | None, Option(metavar="SYSTEM", help="Test each BLEU against this system's.")] = None,
+    baseline: options.Baseline = None,
     output: options.RowsOutput = None,
+    quiet: options.Quiet = False,
     layout: options.SummaryFormat = "table",
 ) -> None:
     """Measure BLEU, chrF, TER, accuracy and copying, with intervals.
@@ -30,4 +31,11 @@ def score(
     from nmtkit.tables.plain import PlainFiles
 
     plain = PlainFiles(source, reference, hypothesis or ())
-    analyse(Score(tokenize, lowercase, baseline), tables or (), plain, (source_lang, target_lang), output, layout)
+    analyse(
+        Score(tokenize, lowercase, baseline),
+        tables or (),
+        plain,
+        (source_lang, target_lang),
+        output,
+        None if quiet else layout,
+    )

@@ -22,6 +22,7 @@ def train(
     config: options.Config = None,
     assignments: options.Set = None,
     overwrite: options.Overwrite = False,
+    overwrite_changed: options.OverwriteChanged = False,
     device: options.Device = None,
     precision: options.Precision = None,
 ) -> None:
@@ -39,6 +40,18 @@ def train(
     from nmtkit.training import session
 
     request = session.Request(
-        data, output, method, config, arch, steps, seed, pairs, assignments or (), init, lexicon, overwrite
+        data,
+        output,
+        method,
+        config,
+        arch,
+        steps,
+        seed,
+        pairs,
+        assignments or (),
+        init,
+        lexicon,
+        overwrite,
+        overwrite_changed,
     )
     session.train(request, choose(device, precision))

@@ -1,7 +1,6 @@
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from nmtkit import files
 from nmtkit.cli import options
@@ -9,7 +8,7 @@ from nmtkit.errors import UsageError
 
 
 def translate(
-    model: Annotated[Path, Argument(metavar="MODEL", help="A run (its best checkpoint) or one checkpoint folder.")],
+    model: options.Model,
     path: options.Input = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
@@ -25,11 +24,12 @@ def translate(
         float, Option(min=0, max=5, metavar="P", help="Rank by log-probability / length^P.")
     ] = 1.0,
     seed: options.Seed = 1,
-    checkpoints: Annotated[str | None, Option(metavar="best|last|all|STEP,...", help="Default: best.")] = None,
+    checkpoints: options.Checkpoints = None,
     name: Annotated[str | None, Option(metavar="SYSTEM", help="The name in tables. Default: the run's.")] = None,
     score_references: Annotated[
         bool, Option("--score-references", help="Add each reference's log-probability, given its source and another.")
     ] = False,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="Only a fixed sample of each test set.")] = None,
     batch_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower this to use less memory.")] = None,
     device: options.Device = None,
     precision: options.Precision = None,
@@ -63,10 +63,10 @@ def translate(
     with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
         if not isinstance(given, Rows):
             direction = job.direction(source_lang, target_lang)
-            if job.gives_one_result and not score_references and not inputs.wants_table(output, layout):
+            if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):
                 inputs.write_lines(job.text(given, direction), output)
                 return
             given = inputs.as_table(given, path or source, *direction)
         with table_writer(output, layout, given.settings) as write:
-            for part in job.table(given, score_references):
+            for part in job.table(given.sample(limit) if limit else given, score_references):
                 write(part)

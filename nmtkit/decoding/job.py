@@ -11,7 +11,7 @@ from nmtkit import progress
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Hypothesis, Translator
 from nmtkit.device import Compute
-from nmtkit.errors import InputError, UsageError
+from nmtkit.errors import InputError
 from nmtkit.models import checkpoint as checkpoints
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.tables import rows
@@ -19,8 +19,6 @@ from nmtkit.tables.parquet import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.text import languages
 from nmtkit.text.languages import Direction
-
-_MISMATCH_SEED = 0
 
 
 @dataclass
@@ -44,13 +42,7 @@ class Job:
         return len(self.checkpoints) == 1 and self.search.nbest == 1
 
     def direction(self, source: str | None, target: str | None) -> Direction:
-        """The direction for plain text, which does not say what language it is in."""
-        found = languages.directions(self.languages, source, target, str(self.path))
-        if len(found) > 1:
-            raise UsageError(
-                f"Name the language to translate into: {' or '.join(f'--to {x}' for x in self.languages)}."
-            )
-        return found[0]
+        return languages.one_direction(self.languages, source, target, str(self.path))
 
     def text(self, blocks: Iterable[list[str]], direction: Direction) -> Iterator[list[str]]:
         self._check([direction])
@@ -68,9 +60,8 @@ class Job:
         if not table.index:
             raise InputError(f"{table.name} has no rows, so there is no table to write.")
         self._check((group.source_lang, group.target_lang) for group in table.index)
-        table.settings[f"system {self.system}"] = asdict(self.search) | {
-            "warm_start": self.checkpoints[0].card.warm_start
-        }
+        table.settings[system_key(self.system)] = self.checkpoints[0].card.training
+        table.settings |= {f"search of {self.system} on {group.test_set}": asdict(self.search) for group in table.index}
         for checkpoint in self.checkpoints:
             table.settings[weights_key(self.system, checkpoint.card.step)] = checkpoint.card.weights
             for group, part in table.groups():
@@ -108,11 +99,7 @@ class Job:
     def _reference_scores(self, checkpoint: Checkpoint, part: pa.Table, direction: Direction) -> dict[str, pa.Array]:
         """Each reference's log-probability given its own source, and given another row's."""
         sources, references = strings(part, "source"), strings(part, "reference")
-        others = [""] * len(part)
-        for numbers in rows.by_perturbation(part).values():
-            ring = np.random.default_rng(_MISMATCH_SEED).permutation([n for n in numbers if sources[n].strip()])
-            for number, other in zip(ring, np.roll(ring, 1), strict=True):
-                others[number] = sources[other] if other != number else ""
+        others = [sources[n] if n >= 0 else "" for n in rows.mismatches(part, list(map(str.strip, sources)))]
         score = self._translator(checkpoint).log_probs
         given = {"reference_log_prob": sources, "mismatched_log_prob": others}
         return {name: pa.array(score(text, references, direction), from_pandas=True) for name, text in given.items()}
@@ -129,6 +116,11 @@ class Job:
             progress.warn(
                 f"{progress.counted(self._cut, 'translation')} reached the length limit and may be cut short."
             )
+
+
+def system_key(system: str | None) -> str:
+    """Where a table's settings record how a system was trained."""
+    return f"training of {system}"
 
 
 def weights_key(system: str | None, step: int | None) -> str:

@@ -40,7 +40,7 @@ class Card(msgspec.Struct, frozen=True):
     longest: int  # the most pieces in a sentence that it was trained on
     vocabulary: str  # its fingerprint
     is_translator: bool = True
-    warm_start: int = 0  # the step at which the run's word-by-word warm start ends
+    training: dict[str, Any] = {}  # the run's settings, and `warm_start_steps`, for reports
     weights: str = ""  # their SHA-256
     version: int = VERSION
 

@@ -46,6 +46,10 @@ class Packed:
         """[sentence, 1, 1, position]: true for real tokens."""
         return upload(self._real[:, None, None], self.device)
 
+    def padded(self, x: Tensor) -> Tensor:
+        """[token, channel] -> [sentence, position, channel]. Padding repeats some real token."""
+        return self.to_heads(x, 1, 1)[0, :, 0, : int(self.text.lengths.max())]
+
     def to_heads(self, x: Tensor, parts: int, heads: int) -> Tensor:
         """[token, part * head * channel] -> [part, sentence, head, position, channel], in one copy."""
         padded = _Move.apply(x.view(len(x) * parts * heads, -1), *self._moves(parts, heads), None)

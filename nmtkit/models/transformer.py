@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmtkit.device import upload
-from nmtkit.models import ops
+from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.contexts import Context, Encoded, Sentences, Steps
+from nmtkit.models.linear import Linear
 from nmtkit.models.packing import Packed
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
@@ -34,6 +35,8 @@ class Embeddings(nn.Module):
 class Sublayer(nn.Module):
     """A residual connection round `branch`, with the norm before the branch or after the sum."""
 
+    out: Linear  # the branch's last layer
+
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
@@ -52,8 +55,8 @@ class Sublayer(nn.Module):
 class SelfAttention(Sublayer):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.qkv = nn.Linear(config.width, 3 * config.width)
-        self.out = nn.Linear(config.width, config.width)
+        self.qkv = Linear(config.width, 3 * config.width)
+        self.out = Linear(config.width, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
         return self.out(context.within(self, self.qkv(x)))
@@ -62,9 +65,9 @@ class SelfAttention(Sublayer):
 class CrossAttention(Sublayer):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.q = nn.Linear(config.width, config.width)
-        self.kv = nn.Linear(config.width, 2 * config.width)
-        self.out = nn.Linear(config.width, config.width)
+        self.q = Linear(config.width, config.width)
+        self.kv = Linear(config.width, 2 * config.width)
+        self.out = Linear(config.width, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
         return self.out(context.across(self.kv, self.q(x)))
@@ -73,8 +76,8 @@ class CrossAttention(Sublayer):
 class FeedForward(Sublayer):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__(config)
-        self.up = nn.Linear(config.width, config.feed_forward)
-        self.out = nn.Linear(config.feed_forward, config.width)
+        self.up = Linear(config.width, config.feed_forward)
+        self.out = Linear(config.feed_forward, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
         return self.out(F.gelu(self.up(x)))
@@ -129,7 +132,7 @@ class LanguageModel(nn.Module):
 
     def label_log_probs(self, states: Tensor, labels: Tensor) -> Tensor:
         chunks = ops.logit_chunks(len(states), len(self.output_table), self.device)
-        logits = (ops.widened(F.linear(states[chunk], self.output_table, self.output_bias)) for chunk in chunks)
+        logits = (ops.widened(linear.apply(states[chunk], self.output_table, self.output_bias)) for chunk in chunks)
         return torch.cat(
             [-F.cross_entropy(x, labels[c], reduction="none") for x, c in zip(logits, chunks, strict=True)]
         )
@@ -188,6 +191,7 @@ class Decoding:
         if pieces is not None:
             allowed = upload(pieces, model.device)
             self.table, self.bias = self.table[allowed], self.bias[allowed]
+        self.table = linear.pack(self.table)
         self._language = torch.full((1,), language, device=model.device)
         self._positions = torch.arange(model.config.positions, device=model.device)[:, None]
 
@@ -195,7 +199,7 @@ class Decoding:
         """Take each hypothesis's latest token, and give the logits of the next over `pieces` or else all."""
         self.context.advance()
         x = self.model.target_embeddings(tokens, self._positions[self.context.position], self._language)
-        return F.linear(self.model.decoder(x, self.context), self.table, self.bias)
+        return linear.apply(self.model.decoder(x, self.context), self.table, self.bias)
 
     def select(self, hypotheses: Tensor) -> None:
         self.context.select(hypotheses)

@@ -1,5 +1,6 @@
 """The one long table that every step after training reads and writes."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -60,6 +61,12 @@ class Part:
     def of(table: pa.Table, origin: str) -> "Part":
         return Part(origin, lambda columns: table if columns is None else table.select(columns))
 
+    def only(self, numbers: np.ndarray) -> "Part":
+        return Part(self.origin, lambda columns: self.read(columns).take(numbers))
+
+    def with_columns(self, values: Mapping[str, Any]) -> "Part":
+        return Part(self.origin, lambda columns: with_columns(self.read(columns), values))
+
 
 @dataclass
 class Rows:
@@ -69,7 +76,6 @@ class Rows:
     schema: pa.Schema
     settings: Settings = field(default_factory=dict)
     index: dict[Group, list[Part]] = field(default_factory=dict)
-    count: int = 0
 
     @staticmethod
     def of(table: pa.Table, name: str, settings: Settings | None = None) -> "Rows":
@@ -82,9 +88,11 @@ class Rows:
         rows.require("test_set", "id", "source_lang", "target_lang")
         for part in parts:
             keys = _conform(part.read([key for key in Group._fields if key in schema.names]), _GROUP_SCHEMA, name)
-            rows.count += len(keys)
-            for group in dict.fromkeys(_groups_of(keys)):
-                rows.index.setdefault(group, []).append(part)
+            numbers = defaultdict(list)
+            for number, key in enumerate(zip(*(cells(keys, name) for name in Group._fields), strict=True)):
+                numbers[key].append(number)
+            for key, found in numbers.items():
+                rows.index.setdefault(Group(*key), []).append(part.only(np.array(found)) if len(numbers) > 1 else part)
         return rows
 
     @staticmethod
@@ -99,7 +107,6 @@ class Rows:
             ) from error
         origins: dict[str, str] = {}
         for rows in inputs:
-            merged.count += rows.count
             for group, parts in rows.index.items():
                 merged.index.setdefault(group, []).extend(parts)
             for key, value in rows.settings.items():
@@ -130,18 +137,46 @@ class Rows:
         if self.index and not index:
             found = ", ".join(sorted({f"{group.source_lang}-{group.target_lang}" for group in self.index}))
             raise InputError(f"{self.name} has no rows in that direction. It has {found}.")
-        return Rows(self.name, self.schema, self.settings, index, self.count)
+        return Rows(self.name, self.schema, self.settings, index)
+
+    def filtered(self, keep: Callable[[pa.Table], np.ndarray]) -> "Rows":
+        """The rows of each group that `keep` picks."""
+
+        def part(group: Group) -> Part:
+            return Part(self.name, lambda _: where(table := self.group(group), keep(table)))
+
+        return Rows(self.name, self.schema, self.settings, {group: [part(group)] for group in self.index})
+
+    def sample(self, count: int) -> "Rows":
+        """A fixed sample of each test set, under a name of its own, since its scores are not the whole set's."""
+        index = {}
+        for group, parts in self.filtered(lambda table: sampled(table, count)).index.items():
+            name = sample_name(group.test_set)
+            index[group._replace(test_set=name)] = [part.with_columns({"test_set": name}) for part in parts]
+        return Rows(self.name, self.schema, self.settings, index)
+
+    def repeated(self, copies: Sequence[Mapping[str, Any]]) -> "Rows":
+        """All rows once for each of `copies`, which gives their `system`, `step` and `best`."""
+        index = {
+            group._replace(system=values["system"], step=values["step"]): [part.with_columns(values) for part in parts]
+            for values in copies
+            for group, parts in self.index.items()
+        }
+        return Rows(self.name, with_columns(self.schema.empty_table(), copies[0]).schema, self.settings, index)
 
     def groups(self) -> Iterator[tuple[Group, pa.Table]]:
-        for group, parts in self.index.items():
-            tables = [_only(_conform(part.read(None), self.schema, part.origin), group) for part in parts]
-            _refuse_duplicates(group, tables, [part.origin for part in parts])
-            yield group, pa.concat_tables(tables)
+        return ((group, self.group(group)) for group in self.index)
+
+    def group(self, group: Group) -> pa.Table:
+        parts = self.index[group]
+        tables = [_conform(part.read(None), self.schema, part.origin) for part in parts]
+        _refuse_duplicates(group, tables, [part.origin for part in parts])
+        return pa.concat_tables(tables)
 
 
 _GROUP_SCHEMA = pa.schema([(name, TYPES[name]) for name in Group._fields])
 _CURES = {
-    "hypothesis": "Pass it through `nmtkit translate` first.",
+    "hypothesis": "Pass it through `nmtkit translate` first, or give --hypothesis FILE.",
     "perturbation": "Make it with `nmtkit perturb | nmtkit translate`.",
     "reference": "Give references with --reference.",
     "source": "Give the sources with --source.",
@@ -175,6 +210,29 @@ def where(table: pa.Table, mask: Sequence[bool] | np.ndarray) -> pa.Table:
     return table if np.all(mask) else table.filter(pa.array(mask, pa.bool_()))
 
 
+def measured(table: pa.Table, only_clean: bool = False) -> np.ndarray:
+    """Which rows an analysis uses: those of rank 0, and if asked only the unperturbed."""
+    keys = zip(cells(table, "rank"), cells(table, "perturbation"), strict=True)
+    return np.array([rank == 0 and (kind == CLEAN or not only_clean) for rank, kind in keys], bool)
+
+
+def sampled(table: pa.Table, count: int | None) -> np.ndarray:
+    """Which rows have one of `count` ids. The choice depends on the ids alone, and a smaller lies inside a larger."""
+    ids = cells(table, "id")
+    wanted = set(sorted(set(ids), key=lambda number: hashlib.blake2b(str(number).encode()).digest())[:count])
+    return np.array([number in wanted for number in ids], bool)
+
+
+def mismatches(table: pa.Table, usable: Sequence[object]) -> np.ndarray:
+    """For each usable row, another usable one with the same perturbation, chosen by a fixed seed; else -1."""
+    others = np.full(len(table), -1)
+    for numbers in by_perturbation(table).values():
+        ring = np.random.default_rng(0).permutation([number for number in numbers if usable[number]])
+        if len(ring) > 1:
+            others[ring] = np.roll(ring, 1)
+    return others
+
+
 def by_perturbation(table: pa.Table) -> dict[str, np.ndarray]:
     """Row numbers for each perturbation, in order of id, so that equal places hold the same sentence."""
     numbers = defaultdict(list)
@@ -184,17 +242,20 @@ def by_perturbation(table: pa.Table) -> dict[str, np.ndarray]:
     return {kind: np.array(found)[np.argsort(ids[found], kind="stable")] for kind, found in numbers.items()}
 
 
+def sample_name(test_set: str) -> str:
+    return f"{test_set} sample"
+
+
 def set_name(path: Path) -> str:
     """`news.parquet` and `news.en.gz` are both the test set `news`. A pipe's number is no name."""
     return lines.uncompressed(path).stem if path.is_file() and path != files.STANDARD else "stdin"
 
 
 def from_parquet(table: Parquet, source: str | None, target: str | None) -> Rows:
-    """Open a long table, or turn one with a column per language into the long form."""
+    """Open a long table, or turn one with a column per language into the long form, in the directions named."""
     if "source_lang" in table.schema.names:
         parts = [Part(table.name, _reader(table, number)) for number in range(table.parts)]
-        rows = Rows.of_parts(parts, table.schema, table.name, table.record.get("settings", {}))
-        return rows.select(source, target)
+        return Rows.of_parts(parts, table.schema, table.name, table.record.get("settings", {}))
     columns = _language_columns(table)
     found = languages.directions(list(columns), source, target, table.name)
     if only := table.record.get("direction"):
@@ -241,14 +302,6 @@ def _conform(table: pa.Table, schema: pa.Schema, origin: str) -> pa.Table:
             except pa.ArrowException as error:
                 raise InputError(f"{origin}: column {column.name} must hold {column.type} values ({error}).") from error
     return pa.table(columns, schema=schema)
-
-
-def _groups_of(table: pa.Table) -> Iterator[Group]:
-    return map(Group, *(cells(table, name) for name in Group._fields))
-
-
-def _only(table: pa.Table, group: Group) -> pa.Table:
-    return where(table, [found == group for found in _groups_of(table)])
 
 
 def _refuse_duplicates(group: Group, tables: Sequence[pa.Table], origins: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ from nmtkit.tables.rows import CLEAN, Group
 from nmtkit.text.languages import UNKNOWN
 
 KEY = (*Group._fields, "perturbation")
+_LINE = 120
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -28,6 +29,8 @@ class Summary:
     rows: list[dict[str, Any]] = field(default_factory=list)
     decimals: Mapping[str, int] = field(default_factory=dict)  # the columns shown to people, in order
     signatures: Mapping[str, str] = field(default_factory=dict)
+    heading: Callable[[str], str] = str  # of a measure's column
+    hidden: Sequence[str] = ()  # labels that a caption gives instead
 
     def render(self, layout: str) -> str:
         if layout == "json":
@@ -37,10 +40,10 @@ class Summary:
             columns = list(dict.fromkeys(name for row in self.rows for name in row))
             text = [tsv_line(columns), *(tsv_line(_flat(row.get(name)) for name in columns) for row in self.rows)]
         else:
-            text = _LAYOUTS[layout](*self._grid(), self._remarks())
+            text = _LAYOUTS[layout](*self.grid(), self._remarks())
         return "".join(f"{line}\n" for line in text)
 
-    def _grid(self) -> tuple[list[list[str]], int]:
+    def grid(self) -> tuple[list[list[str]], int]:
         """The header and rows as text, and how many columns are labels. Labels that say nothing are left out."""
         labels = {
             "system": [row["system"] or "" for row in self.rows],
@@ -50,30 +53,32 @@ class Summary:
             "perturbation": [row["perturbation"] for row in self.rows],
         }
         silent = {"", CLEAN, f"{UNKNOWN}-{UNKNOWN}"}
-        columns = [[name, *map(printable, cells)] for name, cells in labels.items() if not silent.issuperset(cells)]
+        shown = (name for name in labels if name not in self.hidden and not silent.issuperset(labels[name]))
+        columns = [[name, *map(printable, labels[name])] for name in shown]
         measures = [
-            [name, *(_figure(row, name, decimals) for row in self.rows)]
+            [self.heading(name), *(_figure(row, name, decimals) for row in self.rows)]
             for name, decimals in self.decimals.items()
             if any(name in row for row in self.rows)
         ]
         return [list(row) for row in zip(*columns, *measures, strict=True)], len(columns)
 
     def _remarks(self) -> list[str]:
-        notes = dict.fromkeys(note for row in self.rows for note in row["notes"])
+        notes = dict.fromkeys(note for row in self.rows for note in row.get("notes", ()))
         signatures = [f"{name}: {signature}" for name, signature in self.signatures.items()]
         return [printable(line) for line in (*notes, "Brackets hold 95% bootstrap intervals.", *signatures)]
 
 
 def _flat(cell: Any) -> Any:
-    return " ".join(cell) if isinstance(cell, list) else cell
+    """Notes run on; a curve stays a list."""
+    return " ".join(cell) if isinstance(cell, list) and all(isinstance(item, str) for item in cell) else cell
 
 
 def _figure(row: Mapping[str, Any], name: str, decimals: int) -> str:
     value, low, high = (row.get(name + end) for end in ("", "_low", "_high"))
     if value is None:
-        return "n/a"
+        return "" if name == "p_value" else "n/a"
     interval = "" if low is None else f" [{low:.{decimals}f}, {high:.{decimals}f}]"
-    return f"{value:.{decimals}f}{interval}"
+    return f"{'~' if row.get(f'{name}_above_chance') is False else ''}{value:.{decimals}f}{interval}"
 
 
 def _width(text: str) -> int:
@@ -92,7 +97,13 @@ def _aligned(grid: Sequence[Sequence[str]], labels: int) -> list[list[str]]:
 
 
 def _table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
-    return [*("  ".join(row) for row in _aligned(grid, labels)), "", *remarks]
+    """Measures that would make the lines too long go on in another block, under the same labels."""
+    rows, blocks = _aligned(grid, labels), [list(range(labels))]
+    for column in range(labels, len(rows[0])):
+        if len(blocks[-1]) > labels and sum(len(rows[0][n]) + 2 for n in (*blocks[-1], column)) > _LINE:
+            blocks.append(list(range(labels)))
+        blocks[-1].append(column)
+    return [line for block in blocks for line in (*("  ".join(row[n] for n in block) for row in rows), "")] + remarks
 
 
 def markdown_text(text: str) -> str:
@@ -110,7 +121,7 @@ def _markdown(grid: list[list[str]], labels: int, remarks: list[str]) -> list[st
     return [*rows, "", *(f"- {markdown_text(remark)}" for remark in remarks)]
 
 
-def _latex(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+def latex_table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
     header, *body = [" & ".join(map(latex_text, row)) + r" \\" for row in grid]
     begin = rf"\begin{{tabular}}{{{'l' * labels}{'r' * (len(grid[0]) - labels)}}}"
     table = [begin, r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
@@ -120,5 +131,5 @@ def _latex(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
 _LAYOUTS: dict[str, Callable[[list[list[str]], int, list[str]], list[str]]] = {
     "table": _table,
     "markdown": _markdown,
-    "latex": _latex,
+    "latex": latex_table,
 }

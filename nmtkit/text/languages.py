@@ -50,3 +50,11 @@ def directions(available: Sequence[str], source: str | None, target: str | None,
     if len(available) > 2 and len(found) > 1:
         raise UsageError(f"{owner} has the languages {', '.join(available)}. Name two with --from and --to.")
     return found
+
+
+def one_direction(available: Sequence[str], source: str | None, target: str | None, owner: str) -> Direction:
+    """The direction for plain text, which does not say what language it is in."""
+    found = directions(available, source, target, owner)
+    if len(found) > 1:
+        raise UsageError(f"Name the language to translate into: {' or '.join(f'--to {code}' for code in available)}.")
+    return found[0]

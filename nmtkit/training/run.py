@@ -52,7 +52,7 @@ class Run:
         self.path = path
 
     @contextmanager
-    def claimed(self, config: Config, overwrite: bool) -> Iterator[None]:
+    def claimed(self, config: Config, overwrite: bool, overwrite_changed: bool) -> Iterator[None]:
         """Hold the folder for one process, starting it afresh or checking that it may be resumed."""
         with files.staging(self.path / CONFIG_FILE):
             lock = filelock.FileLock(self.path / ".lock")
@@ -63,12 +63,12 @@ class Run:
                 f"Another process is training in {self.path}. Stop it, or give -o another folder."
             ) from error
         try:
-            self._start(config, overwrite)
+            self._start(config, overwrite, overwrite_changed)
             yield
         finally:
             lock.release()
 
-    def _start(self, config: Config, overwrite: bool) -> None:
+    def _start(self, config: Config, overwrite: bool, overwrite_changed: bool) -> None:
         path, content = self.path / CONFIG_FILE, msgspec.toml.encode(config)
         found = [name for name in _OWN if (self.path / name).exists()]
         saved = dict(flattened(read_toml(path))) if path.exists() else {}
@@ -76,13 +76,14 @@ class Run:
             raise InputError(f"{self.path} holds {found[0]} but is not a run. Give -o another folder.")
         for leftover in (*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")):
             files.remove(leftover)
-        if overwrite or set(found) <= {CONFIG_FILE, LEXICON_FILE}:  # then no training is lost
+        wanted = flattened(msgspec.toml.decode(content))
+        changed = [f"{key} was {saved[key]!r}, now {new!r}" for key, new in wanted if saved.get(key, new) != new]
+        untrained = set(found) <= {CONFIG_FILE, LEXICON_FILE}
+        if overwrite or untrained or (changed and overwrite_changed):
             for name in found:
                 files.remove(self.path / name)
             files.write_bytes(path, content)
-            return
-        wanted = flattened(msgspec.toml.decode(content))
-        if changed := [f"{key} was {saved[key]!r}, now {new!r}" for key, new in wanted if saved.get(key, new) != new]:
+        elif changed:
             raise InputError(
                 f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
                 "Repeat the first command to resume it, give -o another folder, or add --overwrite."

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
 
+import msgspec
+
 from nmtkit import device, files
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.decoding.translator import Translator
@@ -41,6 +43,7 @@ class Request:
     init: Path | None = None
     lexicon: Path | None = None
     overwrite: bool = False
+    overwrite_changed: bool = False
 
 
 def train(request: Request, compute: Compute) -> Result:
@@ -52,7 +55,7 @@ def train(request: Request, compute: Compute) -> Result:
     held_out, parallel = data.held_out(config.validation.sentences)
     model = _model(config, data, init)
 
-    with run.claimed(config, request.overwrite):
+    with run.claimed(config, request.overwrite, request.overwrite_changed):
         if result := run.result():
             run.finish(result)  # anew, so that Make sees it as up to date
             say(f"{run.path} is finished already. Add --overwrite to train it again.")
@@ -146,7 +149,7 @@ def _card(config: Config, run: Run, data: DataFolder, texts: Texts) -> Card:
         longest=texts.longest if translates else config.masking.length - 2,
         vocabulary=data.manifest.vocabulary,
         is_translator=translates,
-        warm_start=config.warm_start_steps,
+        training=msgspec.to_builtins(config) | {"warm_start_steps": config.warm_start_steps},
     )
 
 

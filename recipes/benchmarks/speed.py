@@ -8,7 +8,9 @@ import argparse
 import statistics
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from nmtkit import device
 from nmtkit.corpus import prepare, sources
@@ -35,6 +38,7 @@ from nmtkit.training.optimizer import Optimizer
 
 Job = Callable[[], int]  # does one round of work and returns its target tokens
 OUTPUT_LENGTH = 20
+BEAMS = {"greedy": 1, "beam-5": 5}
 
 
 class StockTransformer(nn.Module):
@@ -64,10 +68,10 @@ def training_jobs(data: DataFolder, config: ModelConfig, compute: Compute) -> tu
     stock = StockTransformer(config, pieces).to(compute.device)
     adam = torch.optim.AdamW(stock.parameters(), 1e-4, fused=True)
 
-    def stock_update(batch: Examples) -> None:
+    def stock_update(backend: SDPBackend, batch: Examples) -> None:
         texts = batch.source.append(END), batch.target.prepend(END), batch.target.append(END)
         source, target, labels = (device.upload(text.padded(PAD), compute.device) for text in texts)
-        with torch.autocast(compute.device.type, torch.bfloat16, enabled=compute.dtype == torch.bfloat16):
+        with sdpa_kernel(backend), torch.autocast(compute.device.type, torch.bfloat16, compute.dtype == torch.bfloat16):
             logits = stock(source, target).flatten(0, 1)
             loss = F.cross_entropy(logits, labels.flatten(), ignore_index=PAD, label_smoothing=0.1)
         adam.zero_grad()
@@ -79,14 +83,17 @@ def training_jobs(data: DataFolder, config: ModelConfig, compute: Compute) -> tu
         streams, rng = Streams(1, {}), np.random.default_rng(0)
 
         def work() -> int:
-            batches = [batch for _ in range(2) for batch in feed.batches(streams, 0, 8, rng)]
+            batches = feed.batches(streams, 0, 8, rng)
             for batch in batches:
                 update(batch)
             return sum(batch.tokens for batch in batches)
 
         return work
 
-    return job(lambda batch: optimizer.update(batch, 1e-4)), {"nn.Transformer": job(stock_update)}
+    fused = SDPBackend.FLASH_ATTENTION if compute.device.type == "cpu" else SDPBackend.EFFICIENT_ATTENTION
+    backends = {"nn.Transformer, fused attention": fused, "nn.Transformer, plain attention": SDPBackend.MATH}
+    peers = {name: job(partial(stock_update, backend)) for name, backend in backends.items()}
+    return job(partial(optimizer.update, rate=1e-4)), peers
 
 
 def decoding_jobs(
@@ -119,10 +126,10 @@ def decoding_jobs(
 
         return work
 
-    return ours, {f"transformers, batch {size}": theirs(size) for size in (32, 128, 512)}
+    return ours, {f"transformers, batch {size}": theirs(size) for size in (128, 512)}
 
 
-def race(name: str, ours: Job, peers: dict[str, Job], rounds: int) -> None:
+def race(name: str, ours: Job, peers: dict[str, Job], rounds: int, warm_ups: int = 1) -> None:
     """Print the median speeds and the median ratio, against the peer's fastest setting."""
 
     def speed(job: Job) -> float:
@@ -132,7 +139,8 @@ def race(name: str, ours: Job, peers: dict[str, Job], rounds: int) -> None:
         return tokens / (time.perf_counter() - started)
 
     for job in (ours, *peers.values()):
-        job()  # to compile and warm up
+        for _ in range(warm_ups):  # oneDNN compiles a kernel for each new shape
+            job()
     peer = max(peers, key=lambda key: speed(peers[key]))
     results = [(speed(ours), speed(peers[peer])) for _ in range(rounds)]
     own, other = map(statistics.median, zip(*results, strict=True))
@@ -145,12 +153,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("corpus", type=Path, help="a folder with train and test files")
     parser.add_argument("--langs", default="en,fr")
     parser.add_argument("--arch", nargs="+", choices=PRESETS, default=["tiny", "small"])
+    parser.add_argument("--jobs", nargs="+", choices=["training", *BEAMS], default=["training", *BEAMS])
     parser.add_argument("--sentences", type=int, default=512, help="to decode in each round")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device")
     parser.add_argument("--precision", choices=device.PRECISIONS)
     options = parser.parse_args(arguments)
     compute, pair = device.choose(options.device, options.precision), parse_pair(options.langs)
+    warnings.filterwarnings("ignore", "enable_nested_tensor")
     transformers.logging.set_verbosity_error()
     print(
         f"{compute}, {torch.get_num_threads()} threads\n\n| Job | nmtkit, tokens/s | Peer | Ratio |\n|---|--:|--:|--:|"
@@ -160,10 +170,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         data = DataFolder(Path(scratch, "data"))
         source = data.vocabulary.encode(data.text("test", pair[0], options.sentences), pair[0])
         for arch in options.arch:
-            race(f"Training, `{arch}`", *training_jobs(data, PRESETS[arch], compute), options.rounds)
-            for name, beam in (("Greedy", 1), ("Beam 5", 5)):
-                jobs = decoding_jobs(source, len(data.vocabulary), PRESETS[arch], beam, compute)
-                race(f"{name}, `{arch}`", *jobs, options.rounds)
+            for name in options.jobs:
+                if name in BEAMS:
+                    jobs = decoding_jobs(source, len(data.vocabulary), PRESETS[arch], BEAMS[name], compute)
+                else:
+                    jobs = training_jobs(data, PRESETS[arch], compute)
+                race(f"{name}, `{arch}`", *jobs, options.rounds, warm_ups=1 if name in BEAMS else 3)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,16 @@ def test_updates_equal_stock_clipping_and_adamw(clip):
     torch.testing.assert_close(model.output_table, twin.output_table, atol=1e-5, rtol=0)
 
 
+def test_decoding_between_updates_sees_the_new_weights():
+    model, batch = Transformer(SMALL, 30, 2).eval(), examples(0)
+    optimizer = Optimizer(model, OptimizerConfig(), device.choose("cpu", "float32"))
+    for _ in range(3):
+        with torch.no_grad():
+            packed = batch.loss(model, 0.0)
+        assert packed.item() == pytest.approx(batch.loss(model, 0.0).item(), rel=1e-5)
+        optimizer.update(batch, 0.01)
+
+
 def test_a_non_finite_loss_changes_nothing():
     optimizer = Optimizer(Transformer(SMALL, 30, 2), OptimizerConfig(), device.choose())
     optimizer.update(examples(0), 1e-3)

@@ -1,0 +1,1 @@
+"""Word aligners, and the word order that their links imply."""

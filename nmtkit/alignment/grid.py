@@ -1,0 +1,110 @@
+"""Sentence pairs as grids of word pairs. Each distinct pair is numbered once, so EM is a gather and a scatter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nmtkit.device import upload
+from nmtkit.ragged import Ragged
+
+_CELLS = {"cpu": 1 << 17, "cuda": 1 << 24}  # in a batch
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pairs of like lengths. Padding has the number after the last word's, or the last pair's."""
+
+    sentences: np.ndarray
+    words: tuple[Tensor, Tensor]  # [sentence, position] on each side
+    pairs: Tensor  # [sentence, position in the first, position in the second]
+    shapes: Tensor  # the distinct pairs of lengths
+    shape_of: Tensor  # each sentence's
+
+    def diagonal(self, side: int, tension: float) -> Tensor:
+        """The prior that a word of `side` picks each word of the other: a softmax of −tension · |i/n − j/m|."""
+        places = [
+            torch.arange(1, size + 1, device=self.pairs.device) / self.shapes[:, n, None]
+            for n, size in enumerate(self.pairs.shape[1:])
+        ]
+        first, second = places[0][:, :, None], places[1][:, None]
+        weights = (first - second).abs_().mul_(-tension).exp_().mul_((second if side == 0 else first) <= 1)
+        return weights.div_(weights.sum(2 - side, keepdim=True))[self.shape_of]
+
+
+class Grid:
+    def __init__(self, sides: tuple[Ragged, Ragged], sizes: tuple[int, int], device: torch.device) -> None:
+        """`sides` hold word numbers below `sizes`."""
+        self.count, self.sizes, self.device = len(sides[0]), sizes, device
+        groups = _like_shapes(sides[0].lengths, sides[1].lengths, _CELLS[device.type])
+        words = [[side.take(rows).padded(size) for side, size in zip(sides, sizes, strict=True)] for rows in groups]
+        padding = sizes[0] * sizes[1]
+        cells = [
+            np.minimum(
+                np.where(a == sizes[0], padding, a * sizes[1])[:, :, None]
+                + np.where(b == sizes[1], padding, b)[:, None],
+                padding,
+            )
+            for a, b in words
+        ]
+        keys, numbers = _numbered(np.concatenate([*(block.ravel() for block in cells), [padding]]))
+        self.pairs = [upload(side, device) for side in np.divmod(keys[:-1], sizes[1])]  # the two words of each
+        self.batches = []
+        blocks = np.split(numbers, np.cumsum([block.size for block in cells]))
+        for rows, (a, b), block in zip(groups, words, blocks, strict=False):
+            shapes, shape_of = np.unique(sides[0].lengths[rows] << 16 | sides[1].lengths[rows], return_inverse=True)
+            arrays = (
+                a,
+                b,
+                block.reshape(len(rows), a.shape[1], -1),
+                np.column_stack(np.divmod(shapes, 1 << 16)),
+                shape_of,
+            )
+            first, second, *rest = (upload(array, device) for array in arrays)
+            self.batches.append(Batch(rows, (first, second), *rest))
+
+    def zeros(self, size: int) -> Tensor:
+        """Room to count `size` things and the padding."""
+        return torch.zeros(size + 1, device=self.device)
+
+    def totals(self, values: Tensor, side: int) -> Tensor:
+        """Sum a value of each pair by its word on one side."""
+        return self.zeros(self.sizes[side] - 1).scatter_add_(0, self.pairs[side], values)
+
+
+def gather(values: Tensor, numbers: Tensor) -> Tensor:
+    return values.gather(0, numbers.view(-1)).view(numbers.shape)
+
+
+def scatter(totals: Tensor, numbers: Tensor, values: Tensor) -> None:
+    totals.scatter_add_(0, numbers.view(-1), values.reshape(-1))
+
+
+def _like_shapes(first: np.ndarray, second: np.ndarray, cells: int) -> list[np.ndarray]:
+    """Sentences whose lengths on both sides are within about a fifth of each other's."""
+    bins = np.ceil(4 * np.log2([first, second])).astype(np.int64)
+    order = np.lexsort((second, first, bins[1], bins[0]))
+    groups = np.split(order, np.flatnonzero(np.diff(bins[:, order]).any(0)) + 1)
+    sizes = (max(1, cells // (first[rows].max() * second[rows].max())) for rows in groups)
+    return [
+        rows[start : start + size]
+        for rows, size in zip(groups, sizes, strict=True)
+        for start in range(0, len(rows), size)
+    ]
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse. Sorting each key with its place in one integer is much faster than `argsort`."""
+    shift = len(keys).bit_length()
+    if int(keys[-1]).bit_length() + shift > 63:
+        return np.unique(keys, return_inverse=True)
+    keys <<= shift
+    keys |= np.arange(len(keys))
+    keys.sort()
+    places = keys & ((1 << shift) - 1)
+    keys >>= shift
+    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    distinct = keys[starts]
+    keys[places] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+    return distinct, keys

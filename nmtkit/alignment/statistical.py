@@ -1,0 +1,122 @@
+"""What the two learnt aligners share: word lists, tables of translation probabilities, and saving them.
+
+A model has one table for each *side*: how likely that side's word is given the other side's word, or given no word.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nmtkit.alignment import links
+from nmtkit.alignment.grid import Batch, Grid
+from nmtkit.alignment.links import Sentences
+from nmtkit.device import upload
+from nmtkit.ragged import Ragged, numbered
+from nmtkit.text import casing
+
+SIDES = 0, 1
+UNSEEN = 1e-9
+Words = list[list[str]]  # of each side, by number
+
+
+@dataclass
+class Tables:
+    """Both lists have an entry for each side. Each entry ends with the value for padding."""
+
+    pairs: list[Tensor]
+    nulls: list[Tensor]
+
+    @staticmethod
+    def of(pairs: Sequence[Tensor], nulls: Sequence[Tensor]) -> "Tables":
+        return Tables([F.pad(t, (0, 1), value=0.0) for t in pairs], [F.pad(t, (0, 1), value=1.0) for t in nulls])
+
+    @staticmethod
+    def uniform(grid: Grid) -> "Tables":
+        sizes = len(grid.pairs[0]), *grid.sizes
+        pairs, *nulls = (torch.ones(size, device=grid.device) for size in sizes)
+        return Tables.of([pairs, pairs], nulls)
+
+
+@dataclass
+class Statistical(ABC):
+    name: ClassVar[str]
+    languages: tuple[str, str]
+    words: Words
+    weights: dict[str, Tensor]
+
+    @classmethod
+    @torch.inference_mode()
+    def fit(cls, first: Sentences, second: Sentences, languages: tuple[str, str], device: torch.device) -> Self:
+        grid, words = cls._grid(first, second, languages, device)
+        aligner = cls(languages, words, {"keys": grid.pairs[0] * len(words[1]) + grid.pairs[1]})
+        tables = aligner.train(grid)
+        for side in SIDES:
+            aligner.weights |= {f"pairs{side}": tables.pairs[side][:-1], f"nulls{side}": tables.nulls[side][:-1]}
+        return aligner
+
+    @torch.inference_mode()
+    def align(self, first: Sentences, second: Sentences, languages: tuple[str, str]) -> Ragged:
+        if languages != self.languages:
+            return links.flipped(self.align(second, first, self.languages))
+        grid, words = self._grid(first, second, languages, self.weights["keys"].device)
+        return self.links(grid, self._tables_for(grid, words))
+
+    def links(self, grid: Grid, tables: Tables) -> Ragged:
+        found = []
+        for batch, linked in self.decode(grid, tables):
+            rows, i, j = np.unravel_index(np.flatnonzero(linked), linked.shape)
+            found.append((batch.sentences[rows], i, j))
+        return links.from_arrays(grid.count, *map(np.concatenate, zip(*found, strict=True)))
+
+    @abstractmethod
+    def train(self, grid: Grid) -> Tables: ...
+
+    @abstractmethod
+    def decode(self, grid: Grid, tables: Tables) -> Iterator[tuple[Batch, np.ndarray]]:
+        """Each batch with its links, as a mask like its grid."""
+
+    @staticmethod
+    def stem(word: str) -> str:
+        return word
+
+    def unseen(self, grid: Grid, words: Words, numbers: list[Tensor], side: int) -> Tensor | float:
+        """The probability of pairs that training never met."""
+        return UNSEEN
+
+    @classmethod
+    def _grid(
+        cls, first: Sentences, second: Sentences, languages: tuple[str, str], device: torch.device
+    ) -> tuple[Grid, Words]:
+        sides, words = [], []
+        for sentences, language in zip((first, second), languages, strict=True):
+            text, spellings = numbered(sentences)
+            stems, distinct = numbered(
+                [[cls.stem(casing.lower(word, language).replace("’", "'")) for word in spellings]]
+            )
+            sides.append(text.with_values(stems.values[text.values]))
+            words.append(distinct)
+        return Grid((sides[0], sides[1]), (len(words[0]), len(words[1])), device), words
+
+    def _tables_for(self, grid: Grid, words: Words) -> Tables:
+        """The learnt tables in another grid's numbering."""
+        numbers = []
+        for known, met in zip(self.words, words, strict=True):
+            numbering = dict(zip(known, range(len(known)), strict=True))
+            numbers.append(upload(np.array([numbering.get(word, -1) for word in met]), grid.device))
+        first, second = (numbers[side][grid.pairs[side]] for side in SIDES)
+        keys, learnt = first * len(self.words[1]) + second, self.weights["keys"]
+        places = torch.searchsorted(learnt, keys).clamp_(max=len(learnt) - 1)
+        seen = (learnt[places] == keys) & (first >= 0) & (second >= 0)
+        return Tables.of(
+            [
+                self.weights[f"pairs{side}"][places].where(seen, self.unseen(grid, words, numbers, side))
+                for side in SIDES
+            ],
+            [self.weights[f"nulls{side}"][numbers[side]].where(numbers[side] >= 0, UNSEEN) for side in SIDES],
+        )

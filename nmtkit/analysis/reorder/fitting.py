@@ -1,0 +1,87 @@
+"""Gathering the text that one call's aligners learn from."""
+
+import heapq
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import torch
+
+from nmtkit import progress
+from nmtkit.alignment import links
+from nmtkit.alignment.saved import KINDS, Aligners
+from nmtkit.analysis.base import has, language_of
+from nmtkit.errors import UsageError
+from nmtkit.tables import parallel
+from nmtkit.tables.parallel import Pair
+from nmtkit.tables.parquet import strings
+from nmtkit.tables.rows import Group, Rows
+from nmtkit.text import words
+from nmtkit.text.languages import UNKNOWN
+
+MOST_OUTPUTS = 20_000  # sampled for each aligner, so that memory does not grow with the number of checkpoints
+_ENOUGH_SENTENCES = 5000
+_PAIRINGS = (("source", "reference"), ("source", "hypothesis"), ("reference", "hypothesis"))
+
+
+def split(lines: Iterable[str], pretokenized: bool) -> list[tuple[str, ...]]:
+    return [tuple((str.split if pretokenized else words.words)(words.composed(line))) for line in lines]
+
+
+def aligner_name(group: Group, side: str) -> str:
+    """One aligner serves both directions of a language pair, and another the references of each language."""
+    return (
+        " and ".join(sorted([group.source_lang, group.target_lang]))
+        if side == "source"
+        else f"{group.target_lang} alone"
+    )
+
+
+def fit(table: Rows, kind: str, bitext: Sequence[Path], pretokenized: bool, device: torch.device) -> Aligners:
+    languages: dict[str, Pair] = {}
+    given: dict[str, set[Pair]] = defaultdict(set)
+    outputs: dict[str, set[Pair]] = defaultdict(set)
+    for group, part in table.groups():
+        for first, second in _PAIRINGS:
+            if has(part, first) and has(part, second):
+                name, codes = aligner_name(group, first), (language_of(group, first), group.target_lang)
+                way = 1 if codes[0] <= codes[1] else -1
+                languages[name] = min(codes), max(codes)
+                pairs = set(zip(*(strings(part, column) for column in (first, second)[::way]), strict=True))
+                if second == "reference":
+                    given[name] |= pairs
+                else:
+                    outputs[name] = set(heapq.nsmallest(MOST_OUTPUTS, outputs[name] | pairs, key=_draw))
+    aligners = Aligners(kind, {})
+    crossing = [name for name in languages if not name.endswith(" alone")]
+    if bitext and (len(crossing) != 1 or UNKNOWN in languages[crossing[0]]):
+        raise UsageError("--bitext needs sources in one known language pair. Name it with --from and --to.")
+    for name, pair in languages.items():
+        extra = [row for path in bitext for row in _read_bitext(path, pair)] if name in crossing else []
+        own = sorted(given[name] | outputs[name])
+        first_words, second_words = (
+            split((row[side] for row in own), pretokenized) + split((row[side] for row in extra), False)
+            for side in (0, 1)
+        )
+        usable = links.alignable(first_words, second_words)
+        a, b = (
+            [sentence for sentence, ok in zip(side, usable, strict=True) if ok] for side in (first_words, second_words)
+        )
+        if a:
+            aligners.by_name[name] = KINDS[kind].fit(a, b, pair, device)
+        if name in crossing and (sentences := min(len(set(a)), len(set(b)))) < _ENOUGH_SENTENCES:
+            progress.warn(
+                f"{progress.counted(sentences, 'sentence')} is little to learn alignments from. "
+                "Add parallel text with --bitext, or use --aligner encoder."
+            )
+    return aligners
+
+
+def _draw(pair: Pair) -> tuple[int, Pair]:
+    """Keeping the lowest draws gives a sample that does not depend on the order of the tables."""
+    return zlib.crc32("\n".join(pair).encode()), pair
+
+
+def _read_bitext(path: Path, pair: Pair) -> list[Pair]:
+    return parallel.read_pairs(parallel.locate(path / "train" if path.is_dir() else path, pair), pair, {})

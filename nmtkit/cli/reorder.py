@@ -1,0 +1,49 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from nmtkit.cli import options
+
+
+def reorder(
+    tables: options.Tables = None,
+    hypothesis: options.Hypotheses = None,
+    source: options.Source = None,
+    reference: options.Reference = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    aligner: Annotated[str, Option(metavar="hmm|fast-align|encoder|DIR", help="DIR is a saved one.")] = "hmm",
+    bitext: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", help="More text to learn from: a data folder, prefix or table. Repeats."),
+    ] = None,
+    save_aligner: Annotated[Path | None, Option(metavar="DIR", help="Keep it, so that later scores compare.")] = None,
+    pretokenized: Annotated[bool, Option("--pretokenized", help="Split words at spaces alone.")] = False,
+    encoder: options.Encoder = None,
+    layer: options.Layer = None,
+    only_clean: options.OnlyClean = False,
+    output: options.RowsOutput = None,
+    quiet: options.Quiet = False,
+    layout: options.SummaryFormat = "table",
+    device: options.Device = None,
+    precision: options.Precision = None,
+) -> None:
+    """Measure word order against the source and the reference: FRS, Kendall score and TER.
+
+    Scores compare only under one aligner, so give all systems to one call, or reuse a saved aligner.
+
+    \b
+      nmtkit translate run data/test.parquet --checkpoints all | nmtkit reorder --bitext data
+      nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
+    """
+    from nmtkit import files
+    from nmtkit.analysis.reorder import Reorder
+    from nmtkit.cli.inputs import analyse
+    from nmtkit.device import choose
+    from nmtkit.tables.plain import PlainFiles
+
+    files.refuse_overwriting(output, bitext or ())
+    analysis = Reorder(choose(device, precision), aligner, bitext or (), pretokenized, save_aligner, encoder, layer)
+    plain = PlainFiles(source, reference, hypothesis or ())
+    analyse(analysis, tables or (), plain, (source_lang, target_lang), output, None if quiet else layout, only_clean)

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from typer import Option
+
+from nmtkit.cli import options
+
+
+def similarity(
+    tables: options.Tables = None,
+    hypothesis: options.Hypotheses = None,
+    source: options.Source = None,
+    reference: options.Reference = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
+    encoder: options.Encoder = None,
+    layer: options.Layer = None,
+    neighbours: Annotated[int, Option(min=1, metavar="K", help="How many set each sentence's margin.")] = 4,
+    only_clean: options.OnlyClean = False,
+    output: options.RowsOutput = None,
+    quiet: options.Quiet = False,
+    layout: options.SummaryFormat = "table",
+    device: options.Device = None,
+    precision: options.Precision = None,
+) -> None:
+    """Measure semantic similarity to the source and the reference (RMSS).
+
+    \b
+      nmtkit translate run data/test.parquet | nmtkit similarity
+      nmtkit similarity --source test.en --hypothesis any-system.fr
+      nmtkit similarity curves.parquet --encoder runs/lm
+    """
+    from nmtkit.analysis.similarity import Similarity
+    from nmtkit.cli.inputs import analyse
+    from nmtkit.device import choose
+    from nmtkit.models import encoders
+    from nmtkit.tables.plain import PlainFiles
+
+    analysis = Similarity(encoders.load(encoder or encoders.DEFAULT, layer, choose(device, precision)), neighbours)
+    plain = PlainFiles(source, reference, hypothesis or ())
+    analyse(analysis, tables or (), plain, (source_lang, target_lang), output, None if quiet else layout, only_clean)

@@ -1,0 +1,1 @@
+"""The report: what any set of tables holds, as one page and as figures and tables for a paper."""

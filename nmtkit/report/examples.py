@@ -1,0 +1,106 @@
+"""Example sentences: early and late in training, under perturbation, and with their relevance maps and alignments."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from nmtkit.alignment import links
+from nmtkit.analysis.reorder import Reorder
+from nmtkit.analysis.reorder.fitting import split
+from nmtkit.report.study import Panel, Study
+from nmtkit.tables import rows
+from nmtkit.tables.rows import CLEAN, Group
+
+_EXAMPLES = 3
+_IDEAL_WORDS = 9
+_LARGEST_GRID = 45  # rows or columns
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A heat map. Each cell is a CSS class: a letter for its colour, and a strength from 0 to 9."""
+
+    caption: str
+    columns: list[str]
+    rows: list[tuple[str, list[str]]]
+
+
+@dataclass
+class Output:
+    system: str | None
+    stages: list[Row]  # the first checkpoint's row, if there are several, and then the last one's
+    perturbed: list[Row]
+    grids: list[Grid]
+
+
+@dataclass
+class Example:
+    row: Row
+    perturbed: list[Row]
+    outputs: list[Output] = field(default_factory=list)
+
+
+def examples(study: Study, panel: Panel) -> list[Example]:
+    """Sentences are chosen by their source alone, never by how well they were translated."""
+    found: dict[int, Example] = {}
+    spaces = Reorder.splits_at_spaces(study.table.settings)
+    for system, groups in study.panels[panel].items():
+        ends = [_by_id(study, group) for group in dict.fromkeys([groups[0], groups[-1]])]
+        if not found:
+            chosen = sorted(ends[-1], key=lambda number: _suitability(ends[-1][number]))[:_EXAMPLES]
+            found = {number: Example(ends[-1][number][CLEAN], _changed(ends[-1][number])) for number in chosen}
+        for number, example in found.items():
+            if all(number in end for end in ends):
+                stages = [end[number][CLEAN] for end in ends]
+                grids = [grid for grid in (*map(_relevance, stages), _alignment(stages[-1], spaces)) if grid]
+                fitting = [grid for grid in grids if max(len(grid.rows), len(grid.columns)) <= _LARGEST_GRID]
+                example.outputs.append(Output(system, stages, _changed(ends[-1][number]), fitting))
+    return list(found.values())
+
+
+def _by_id(study: Study, group: Group) -> dict[int, dict[str, Row]]:
+    table, found = study.table.group(group), dict[int, dict[str, Row]]()
+    for row in rows.where(table, rows.measured(table)).to_pylist():
+        found.setdefault(row["id"], {})[row.get("perturbation", CLEAN)] = row
+    return {number: kinds for number, kinds in found.items() if CLEAN in kinds}
+
+
+def _changed(kinds: dict[str, Row]) -> list[Row]:
+    return [
+        row
+        for kind, row in kinds.items()
+        if kind != CLEAN and (not row.get("source") or row["source"] != kinds[CLEAN]["source"])
+    ]
+
+
+def _suitability(kinds: dict[str, Row]) -> tuple[bool, int, int]:
+    row = kinds[CLEAN]
+    words = len((row.get("source") or row.get("reference") or "").split())
+    return not row.get("source_map"), abs(words - _IDEAL_WORDS) // 3, -len(_changed(kinds))
+
+
+def _relevance(row: Row) -> Grid | None:
+    if not row.get("source_map"):
+        return None
+    lines = []
+    for piece, *sides in zip(row["predicted_pieces"], row["source_map"], row["prefix_map"], strict=True):
+        source, prefix = ([share or 0.0 for share in side] for side in sides)
+        top = max(*source, *prefix, 1e-9)
+        cells = [
+            f"{letter}{round(9 * share / top)}" for letter, side in (("s", source), ("p", prefix)) for share in side
+        ]
+        lines.append((piece, cells))
+    caption = f"Relevance at step {row['step']}, with the {row['prefix']} prefix"
+    return Grid(caption, row["source_pieces"] + row["prefix_pieces"], lines)
+
+
+def _alignment(row: Row, spaces: bool) -> Grid | None:
+    if not row.get("links_source"):
+        return None
+    source, output = split([row["source"], row["hypothesis"]], spaces)
+    linked = set(links.from_pharaoh([row["links_source"]]).values.tolist())
+    lines = [
+        (word, ["s9" if i * links.BASE + j in linked else "s0" for i in range(len(source))])
+        for j, word in enumerate(output)
+    ]
+    return Grid("Word alignment", list(source), lines)

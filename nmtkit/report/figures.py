@@ -1,0 +1,178 @@
+"""Curves over training. A system has one colour throughout, from a palette that suits colour-blind readers."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from nmtkit.analysis.robustness import NOISY_BLEU
+from nmtkit.metrics import bootstrap
+from nmtkit.report.names import label
+from nmtkit.report.stages import Stages
+from nmtkit.report.study import Curve, Panel, Study
+from nmtkit.tables.output import printable
+from nmtkit.tables.rows import CLEAN
+
+_COLOURS = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#000000",
+    "#8C6D31",
+)  # mostly Okabe and Ito's
+DASHES = ("solid", "dashed", "dotted", "dashdot")
+SHADES = {"language model": "#d9d9d9", "word by word": "#fdf0c8", "reordering": "#cfe8f7", "plateau": "#e9f3e2"}
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nmtkit",
+    "pdf.fonttype": 42,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+_STAGE_MEASURES = ("bleu", "source_gain", "source_contribution", "frs_source")
+Found = dict[tuple[Panel, str | None], Stages]
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    figure: Figure
+    legend: list[Line2D | Patch]
+
+    def inline(self) -> str:
+        """An `svg` element for the page, which has a legend of its own."""
+        text = self._saved("svg").decode()
+        return re.sub(r' id="[\w.]+_\d+"', "", text[text.index("<svg") :])
+
+    def files(self) -> dict[str, bytes]:
+        with _styled():
+            names = [str(handle.get_label()) for handle in self.legend]
+            legend = self.figure.legend(
+                self.legend, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False
+            )
+        files = {kind: self._saved(kind, "tight") for kind in ("pdf", "svg")}
+        legend.remove()
+        return files
+
+    def _saved(self, kind: str, box: str | None = None) -> bytes:
+        file = io.BytesIO()
+        undated = {"pdf": ["CreationDate"], "svg": ["Date", "Creator", "Format", "Type"]}[kind]
+        with _styled():
+            self.figure.savefig(file, format=kind, bbox_inches=box, metadata=dict.fromkeys(undated))
+        return file.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE):
+        yield
+
+
+def look(study: Study, system: str | None) -> tuple[str, str]:
+    """A system's colour and line style."""
+    turn, place = divmod(study.systems.index(system), len(_COLOURS))
+    return _COLOURS[place], DASHES[turn % len(DASHES)]
+
+
+@_styled()
+def all_systems(study: Study, stages: Found, panel: Panel, measure: str, kind: str) -> Plot | None:
+    """One line for each system, and under the axes a strip for each with its stages."""
+    curves = {system: curve for system in study.panels[panel] if (curve := study.curve(panel, system, measure, kind))}
+    if not curves:
+        return None
+    spans = {system: _spans(stages, panel, system, curve) for system, curve in curves.items()}
+    strips = len(curves) if any(spans.values()) else 0
+    title = f"{label(measure)}{'' if kind == CLEAN else f', {kind}'}: {panel.direction}"
+    figure, (axes, *below) = _stack([2.0, 0.075 * strips] if strips else [2.0], title)
+    legend: list[Line2D | Patch] = [
+        _draw(axes, study, panel, system, measure, kind, curves[system]) for system in curves
+    ]
+    for strip in below:
+        for row, (system, curve) in enumerate(curves.items()):
+            for name, start, end in spans[system]:
+                strip.broken_barh([(start, end - start)], (row - 0.45, 0.9), color=SHADES[name], linewidth=0)
+            colour, dashes = look(study, system)
+            strip.plot(curve.steps[[0, -1]], [row, row], color=colour, linestyle=dashes, linewidth=0.8)
+        strip.set(ylim=(strips - 0.5, -0.5), yticks=[], ylabel="stages")
+        strip.spines.left.set_visible(False)
+    return Plot(title, figure, legend + _key([span for found in spans.values() for span in found], study, list(curves)))
+
+
+@_styled()
+def one_system(study: Study, stages: Found, panel: Panel, system: str | None) -> Plot:
+    """The curves from which a system's stages are found, with the stages shaded."""
+    curves = {measure: curve for measure in _STAGE_MEASURES if (curve := study.curve(panel, system, measure))}
+    title, spans = f"{system}: {panel.direction}", _spans(stages, panel, system, curves["bleu"])
+    figure, stack = _stack([0.72] * len(curves), title)
+    for axes, (measure, curve) in zip(stack, curves.items(), strict=True):
+        _draw(axes, study, panel, system, measure, CLEAN, curve)
+        axes.set_ylabel(label(measure).removesuffix(" (nats)").replace(" ", "\n"), fontsize=8)
+        axes.yaxis.set_major_locator(ticker.MaxNLocator(3))
+        for name, start, end in spans:
+            axes.axvspan(start, end, color=SHADES[name], linewidth=0, zorder=0)
+    figure.align_ylabels()
+    return Plot(title, figure, _key(spans, study, [system]))
+
+
+def _stack(heights: list[float], title: str) -> tuple[Figure, list[Axes]]:
+    height = sum(heights) + 0.85
+    figure = Figure(figsize=(4.2, height))
+    margins = {"left": 0.18, "right": 0.96, "top": 1 - 0.3 / height, "bottom": 0.45 / height, "hspace": 0.12}
+    stack = list(
+        figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights, gridspec_kw=margins)[:, 0]
+    )
+    stack[0].set_title(printable(title))
+    stack[-1].set(xscale="log", xlabel="updates")  # the first stage is short
+    stack[-1].xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
+    stack[-1].xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
+    stack[-1].xaxis.set_minor_locator(ticker.NullLocator())
+    return figure, stack
+
+
+def _draw(axes: Axes, study: Study, panel: Panel, system: str | None, measure: str, kind: str, curve: Curve) -> Line2D:
+    colour, dashes = look(study, system)
+    values, low, high = np.array([bootstrap.interval(estimate) for estimate in curve.estimates], float).T
+    clean = {group.step: study.results[group, CLEAN] for group in study.panels[panel][system]}
+    if measure == "robustness":
+        noise = np.array([clean[step].estimates["bleu_uncased"][0] < NOISY_BLEU for step in curve.steps])
+        values[noise] = low[noise] = np.nan
+    axes.fill_between(curve.steps, low, high, color=colour, alpha=0.15, linewidth=0)
+    (line,) = axes.plot(
+        curve.steps, values, color=colour, linestyle=dashes, linewidth=1.4, label=printable(str(system))
+    )
+    chance = np.array([clean[step].values.get(f"{measure}_above_chance") is False for step in curve.steps])
+    axes.plot(curve.steps[chance], values[chance], "o", color=colour, markerfacecolor="white", markersize=3.5)
+    if end := study.warm_start(system):
+        axes.axvline(end, color="#555555", linestyle=(0, (1, 2)), linewidth=0.9)
+    axes.grid(axis="y", color="#00000018", linewidth=0.6)
+    return line
+
+
+def _spans(stages: Found, panel: Panel, system: str | None, curve: Curve) -> list[tuple[str, int, int]]:
+    return stages[panel, system].spans(curve.steps[0], curve.steps[-1]) if (panel, system) in stages else []
+
+
+def _key(spans: list[tuple[str, int, int]], study: Study, systems: list[str | None]) -> list[Line2D | Patch]:
+    key: list[Line2D | Patch] = [
+        Patch(color=shade, label=name) for name, shade in SHADES.items() if name in [s[0] for s in spans]
+    ]
+    if any(map(study.warm_start, systems)):
+        key.append(Line2D([], [], color="#555555", linestyle=(0, (1, 2)), linewidth=0.9, label="end of warm start"))
+    return key

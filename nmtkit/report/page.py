@@ -1,0 +1,117 @@
+"""Putting the page together, and writing its figures and tables as files."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import jinja2
+
+from nmtkit import files
+from nmtkit.report import cautions, examples, figures, names, stages, tables
+from nmtkit.report.figures import Found, Plot
+from nmtkit.report.study import Panel, Study
+from nmtkit.tables.output import tsv_line
+from nmtkit.tables.rows import CLEAN, sample_name
+from nmtkit.tables.summary import latex_table
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    advice: str
+    test_set: str
+    plots: list[Plot]
+
+
+class Report:
+    def __init__(self, study: Study) -> None:
+        self.study, self.tables = study, tables.tables(study)
+        self.stages: Found = {
+            (panel, system): stages.find(
+                bleu,
+                *(study.curve(panel, system, name) for name in ("source_gain", "source_contribution", "frs_source")),
+            )
+            for panel, systems in study.panels.items()
+            for system in systems
+            if (bleu := study.curve(panel, system, "bleu"))
+        }
+        self.curves = [section for section in self._curves() if section.plots]
+        order = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
+        self.stage_plots = {key: figures.one_system(study, self.stages, *key) for key in order}
+
+    def html(self) -> str:
+        study = self.study
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        )
+        shown = [
+            panel for panel in study.panels if panel._replace(test_set=sample_name(panel.test_set)) not in study.panels
+        ]
+        return environment.get_template("page.html").render(
+            report=self,
+            looks={system: figures.look(study, system) for system in study.systems},
+            shades=figures.SHADES,
+            cautions=cautions.cautions(study),
+            stage_table=self._stage_table(),
+            examples={panel: examples.examples(study, panel) for panel in shown},
+            settings={key: json.dumps(value, ensure_ascii=False) for key, value in study.table.settings.items()},
+            version=version("nmtkit"),
+        )
+
+    def write_files(self, folder: Path) -> None:
+        taken: set[str] = set()
+
+        def write(contents: dict[str, bytes], *parts: str) -> None:
+            stem = re.sub(r"\W+", "-", " ".join(parts).lower()).strip("-")[:200]
+            stem = next(
+                name for name in (stem, *(f"{stem}-{n}" for n in range(2, len(taken) + 3))) if name not in taken
+            )
+            taken.add(stem)
+            for suffix, content in contents.items():
+                files.write_bytes(folder / f"{stem}.{suffix}", content)
+
+        for table in self.tables:
+            layouts = {"tex": "latex", "tsv": "tsv"}
+            write(
+                {suffix: table.summary.render(name).encode() for suffix, name in layouts.items()},
+                table.test_set,
+                table.title,
+            )
+        if self.stages:
+            grid = self._stage_table()
+            texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(tsv_line, grid))}
+            write({suffix: "".join(f"{line}\n" for line in text).encode() for suffix, text in texts.items()}, "stages")
+        for section in self.curves:
+            for plot in section.plots:
+                write(plot.files(), section.test_set, plot.title)
+        for (panel, _), plot in self.stage_plots.items():
+            write(plot.files(), panel.test_set, "stages", plot.title)
+
+    def _curves(self) -> Iterator[Section]:
+        by_set: dict[str, list[Panel]] = {}
+        for panel in self.study.panels:
+            by_set.setdefault(panel.test_set, []).append(panel)
+        for test_set, panels in by_set.items():
+            for title, advice, measures in names.CURVES:
+                kinds = self.study.perturbations if "robustness" in measures else [CLEAN]
+                plots = (
+                    figures.all_systems(self.study, self.stages, panel, measure, kind)
+                    for measure in measures
+                    for kind in kinds
+                    for panel in panels
+                )
+                yield Section(title, advice, test_set, list(filter(None, plots)))
+
+    def _stage_table(self) -> list[list[str]]:
+        grid = [
+            ["system", "test set", "direction", "language model until", "LRP's trough", "word by word until", "then"]
+        ]
+        for panel, system in self.stage_plots:
+            found = self.stages[panel, system]
+            first, second = (str(border.step or f"none: {border.reason}") for border in (found.first, found.second))
+            trough = str(found.lowest_contribution or "")
+            grid.append([str(system), panel.test_set, panel.direction, first, trough, second, found.third or ""])
+        return grid

@@ -1,0 +1,122 @@
+import html
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+NAME = "_<script>alert(1)</script> $x^$ a|b"
+
+
+@pytest.fixture(scope="module")
+def study(nmtkit, run, data, language_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    table = nmtkit("perturb", data / "test.parquet", "--to", "fr").out
+    options = "--checkpoints", "all", "--limit", 40, "--beam", 1, "--score-references", "--name", NAME
+    table = nmtkit("translate", run, *options, stdin=table).out
+    clean = "--only-clean", "-o", "-"
+    for step in (
+        ("score", "-o", "-"),
+        ("robustness", "-o", "-"),
+        ("reorder", "--aligner", "fast-align", *clean),
+        ("similarity", "--encoder", language_model, *clean),
+        ("lrp", run, "--limit", 4, *clean),
+    ):
+        table = nmtkit(*step, "--quiet", stdin=table).out
+    (folder / "curves.parquet").write_bytes(table)
+    (folder / "odd.en").write_text(f"{NAME} </summary> તેઓ Үлкен\n" * 3)
+    files = "--source", folder / "odd.en", "--reference", folder / "odd.en", "--hypothesis", f"parrot={folder}/odd.en"
+    nmtkit("reorder", "-o", folder / "odd.parquet", stdin=nmtkit("score", *files, "-o", "-").out)
+    nmtkit("report", *sorted(folder.glob("*.parquet")), "--figures", folder / "figures", "-o", folder / "report.html")
+    return folder
+
+
+def text_of(path):
+    return html.unescape(re.sub(r"\s+", " ", re.sub(r"<[^>]*>", " ", Path(path).read_text())))
+
+
+def test_the_page_holds_the_figures_that_the_commands_print(nmtkit, study):
+    page = text_of(study / "report.html")
+    for command, measure, decimals in (("score", "bleu", 2), ("robustness", "robustness", 3)):
+        rows = nmtkit(command, study / "curves.parquet", "--format", "json").json
+        kind = "none" if command == "score" else "case"
+        (row,) = (row for row in rows if row["best"] and row["perturbation"] == kind)
+        assert (
+            "{:.{n}f} [{:.{n}f}, {:.{n}f}]".format(*(row[measure + end] for end in ("", "_low", "_high")), n=decimals)
+            in page
+        )
+    for part in (
+        "(copy of the source)",
+        "language model until",
+        "source entropy: en-fr",
+        "Relevance at step 16",
+        "Word alignment",
+    ):
+        assert part in page
+    for caution in (
+        "copied from the source",
+        "no higher than that of merely copying",
+        "different aligners",
+        "not above that of mismatched",
+    ):
+        assert caution in page
+    assert '"label_smoothing": 0.1' in page
+
+
+def test_names_stay_text_in_figures_and_tables(study):
+    figures = study / "figures"
+    assert NAME in ElementTree.parse(figures / "test-sample-bleu-en-fr.svg").getroot().itertext()
+    assert (figures / "test-sample-bleu-en-fr.pdf").read_bytes().startswith(b"%PDF")
+    assert f"\n{NAME}\t" in (figures / "test-sample-quality.tsv").read_text()
+    for name in ("test-sample-quality.tex", "stages.tex"):
+        assert r"\_\textless{}script\textgreater{}alert(1)" in (figures / name).read_text()
+        assert r"\$x\textasciicircum{}\$ a\textbar{}b" in (figures / name).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.parametrize("width", [1280, 380])
+def test_a_browser_shows_it_without_errors_requests_or_overflow(study, width):
+    events = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
+            viewport={"width": width, "height": 800}
+        )
+        for event in ("console", "pageerror", "request", "dialog"):
+            page.on(event, events.append)
+        page.goto((study / "report.html").as_uri())
+        assert [event.url for event in events] == [(study / "report.html").as_uri()]
+        assert page.locator("script").count() == 0
+        assert NAME in page.inner_text("header")
+        assert f"{NAME} </summary> તેઓ Үлкен" in page.inner_text("#examples")
+        assert page.locator("figure svg").count() == 17
+        page.eval_on_selector_all("details", "all => all.forEach(details => details.open = true)")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_it_shows_what_the_tables_hold_and_skips_the_rest(nmtkit, cases, run, data):
+    files = (
+        "--hypothesis",
+        f"a={cases}/plain.fr",
+        "--hypothesis",
+        f"b={cases}/plain.en",
+        "--reference",
+        cases / "plain.fr",
+    )
+    nmtkit("report", "--baseline", "b", "-o", "page.html", stdin=nmtkit("score", *files, "-o", "-").out)
+    page = text_of("page.html")
+    assert "100.00 [100.00, 100.00] 0.001" in page
+    assert not re.search("Training stages|Curves over|Robustness|Cautions", page)
+    nmtkit.refuses(
+        "report", "-o", "none.html", stdin=nmtkit("translate", run, data / "test.parquet").out, saying="nmtkit score"
+    )
+
+
+def test_a_warm_start_and_ratios_of_tiny_scores_are_flagged(nmtkit, data, micro):
+    nmtkit("train", data, "--method", "unsupervised", "--steps", 40, *micro, "-o", "early")
+    table = nmtkit("perturb", data / "test.parquet").out
+    table = nmtkit("translate", "early", "--checkpoints", "all", "--limit", 5, stdin=table).out
+    nmtkit("report", "-o", "page.html", stdin=nmtkit("robustness", "-o", "-", stdin=table).out)
+    assert "early (until step 16)" in text_of("page.html")
+    assert "mostly noise" in text_of("page.html")
