@@ -33,7 +33,7 @@ def cautions(study: Study) -> dict[str, list[str]]:
             aligners[aligner][str(group.system)] = None
     if len(aligners) > 1:
         text = (
-            "Word-order scores come from different aligners and do not compare. Give all tables to one `reorder` call."
+            "Word-order scores come from different aligners and do not compare. Give all tables to one call of reorder."
         )
         warnings[text] = [f"{', '.join(systems)} ({aligner})" for aligner, systems in aligners.items()]
     return warnings

@@ -47,3 +47,8 @@ def label(measure: str) -> str:
     if measure.endswith("_chance"):
         return "chance"
     return _LABELS.get(measure) or (f"{_SIDED[name]}, {side}" if name in _SIDED else measure.replace("_", " "))
+
+
+def unsided_label(measure: str) -> str:
+    """For a table whose title says what the translation is compared with."""
+    return label(measure).partition(",")[0]

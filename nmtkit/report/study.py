@@ -20,6 +20,7 @@ from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
 from nmtkit.tables import rows
 from nmtkit.tables.rows import CLEAN, Group, Rows
+from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
 ANALYSES: tuple[type[Analysis], ...] = Score, Robustness, Reorder, Similarity, Relevance
@@ -34,7 +35,8 @@ class Panel(NamedTuple):
 
     @property
     def direction(self) -> str:
-        return f"{self.source_lang}-{self.target_lang}"
+        named = {self.source_lang, self.target_lang} != {UNKNOWN}
+        return f"{self.source_lang}-{self.target_lang}" if named else "unnamed languages"
 
 
 class Curve(NamedTuple):

@@ -9,7 +9,7 @@ from nmtkit.analysis.lrp import Relevance
 from nmtkit.analysis.reorder import Reorder
 from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
-from nmtkit.report.names import label
+from nmtkit.report.names import label, unsided_label
 from nmtkit.report.study import COPY, Study
 from nmtkit.tables.rows import CLEAN, Group, sample_name
 from nmtkit.tables.summary import Summary
@@ -67,4 +67,6 @@ def _by_test_set(
             {key: value for key, value in row.items() if key in (*Group._fields, "perturbation", *wanted)}
             for row in base.summary_rows(sets[name])
         ]
-        yield Table(title, name, Summary(rows, decimals, study.table.settings.get(analysis, {}), label, ("test set",)))
+        heading = unsided_label if analysis == "reorder" else label
+        summary = Summary(rows, decimals, study.table.settings.get(analysis, {}), heading, ("test set",))
+        yield Table(title, name, summary)

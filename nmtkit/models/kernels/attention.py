@@ -12,6 +12,7 @@ from nmtkit.models.kernels.vectors import (
     load,
     parallel,
     peak,
+    prefetch,
     spread,
     store,
     total,
@@ -20,6 +21,7 @@ from nmtkit.models.kernels.vectors import (
 
 Array = np.ndarray
 ROWS = 8  # multiplied at once, each in a register of its own
+_QUERIES = 32  # given to a thread at once when decoding
 _ZERO = np.intp(0)  # a literal would be compiled for apart
 
 
@@ -46,8 +48,8 @@ def backward(
 @parallel
 def step(q: Array, kv: Array, rows: Array, lengths: Array, heads: int, out: Array) -> None:
     """One query for each hypothesis, which attends to `kv[rows[i, :lengths[i]]]`."""
-    for block in prange(-(-len(q) // ROWS)):
-        some = slice(block * ROWS, (block + 1) * ROWS)
+    for block in prange(-(-len(q) // _QUERIES)):
+        some = slice(block * _QUERIES, (block + 1) * _QUERIES)
         _step(q[some], kv, rows[some], lengths[some], heads, out[some])
 
 
@@ -95,7 +97,10 @@ def _step(q: Array, kv: Array, rows: Array, lengths: Array, heads: int, out: Arr
     width, channels = q.shape[1], q.shape[1] // heads
     weights = np.zeros((heads, rows.shape[1] + LANES), np.float32)
     for i, length in enumerate(lengths):
+        following = min(i + 1, len(rows) - 1)
         for j in range(length):
+            for c in range(0, 2 * width, 2 * LANES):  # rows lie far apart, so the processor cannot foresee them
+                prefetch(kv, rows[following, j], c)
             for head in range(heads):
                 products = spread(0)
                 for c in range(head * channels, (head + 1) * channels, LANES):

@@ -79,6 +79,18 @@ def store(typing: Any, array: Any, row: Any, column: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start bringing a place in memory into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = _address(context, builder, signature, arguments, ir.IntType(8))
+        for_reading, into_second_level, as_data = map(ir.IntType(32), (0, 2, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, for_reading, into_second_level, as_data)
+
+    return types.void(array, types.intp, types.intp), generate
+
+
+@intrinsic
 def transpose(typing: Any, source: Any, row: Any, column: Any, target: Any) -> Any:
     """Copy the square of float32 at `source[row, column]` to `target[column, row]`, transposed."""
 
