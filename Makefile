@@ -1,14 +1,16 @@
-# `make demo` shows nmtkit at work, `make test` tests it. Both set up .venv first.
+# `make demo` runs a toy study, `make study CORPUS=DIR LANGS=A,B` a real one, `make test` the tests.
+# Each sets up .venv first.
 SHELL := bash
 .SHELLFLAGS := -eo pipefail -c
 .DELETE_ON_ERROR:
-.PHONY: install demo test lint bench
+.PHONY: install demo study test lint bench
 
 PYTHON ?= python3
 # The release that the project is tested on. For another, or one from another index: make install TORCH='torch==…'
 TORCH ?= torch==2.13.0
 VENV ?= .venv
 LANGS ?= en,fr
+STUDY = $(MAKE) --no-print-directory -f recipes/supervision/Makefile
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
 install: $(VENV)/installed
@@ -19,7 +21,10 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 demo: install
-	$(MAKE) --no-print-directory -f recipes/demo/Makefile OUT=out/demo
+	+OMP_NUM_THREADS=1 $(STUDY) -j2 SIZE=toy
+
+study: install
+	+$(STUDY)
 
 test: install
 	pytest

@@ -32,6 +32,7 @@ def lrp(
     quiet: options.Quiet = False,
     layout: options.SummaryFormat = "table",
     device: options.Device = None,
+    precision: Annotated[Literal["float32", "float64"], Option(help="bfloat16 is too coarse for this.")] = "float32",
 ) -> None:
     """Measure how much the source and the prefix each contribute to a model's predictions.
 
@@ -60,7 +61,7 @@ def lrp(
         raise UsageError("--alpha and --beta cannot both be 0.")
     chosen: Rule = AttnLRP() if rule == "attnlrp" else AlphaBeta(alpha, beta, exact_bias)
     most = None if limit == "all" else int(limit)
-    analysis = Relevance(model, choose(device, "float32"), chosen, prefix, most, checkpoints, faithfulness)
+    analysis = Relevance(model, choose(device, precision), chosen, prefix, most, checkpoints, faithfulness)
     plain = PlainFiles(source, reference)
     if sentence is None:
         if translation is not None:

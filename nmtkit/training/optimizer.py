@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from nmtkit.device import Compute
 from nmtkit.models.transformer import LanguageModel
@@ -9,6 +10,7 @@ from nmtkit.training.batches import Batch
 from nmtkit.training.config import OptimizerConfig
 
 _MOMENTS = ("exp_avg", "exp_avg_sq", "step")
+_ALIGNMENT = 64  # the fast matrix kernels of a GPU need each weight to start on a round address
 
 
 class Optimizer:
@@ -16,7 +18,8 @@ class Optimizer:
 
     def __init__(self, model: LanguageModel, config: OptimizerConfig, compute: Compute) -> None:
         self.model, self.config = model, config
-        self.master = torch.cat([weight.detach().flatten() for weight in model.parameters()]).to(compute.device)
+        padded = (F.pad(weight.detach().flatten(), (0, -weight.numel() % _ALIGNMENT)) for weight in model.parameters())
+        self.master = torch.cat(list(padded)).to(compute.device)
         self._working = self.master.to(compute.dtype)
         for weight, view in zip(model.parameters(), self._views(self._working), strict=True):
             weight.data = view
@@ -72,5 +75,6 @@ class Optimizer:
         self._working.copy_(self.master)
 
     def _views(self, flat: Tensor) -> list[Tensor]:
-        shapes = [weight.shape for weight in self.model.parameters()]
-        return [part.view(shape) for part, shape in zip(flat.split([s.numel() for s in shapes]), shapes, strict=True)]
+        weights = list(self.model.parameters())
+        parts = flat.split([weight.numel() + -weight.numel() % _ALIGNMENT for weight in weights])
+        return [part[: weight.numel()].view(weight.shape) for part, weight in zip(parts, weights, strict=True)]

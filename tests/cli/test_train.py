@@ -111,6 +111,8 @@ def test_a_run_is_neither_overwritten_nor_changed_unasked(nmtkit, data, micro):
     assert Path("again/config.toml").read_text() == Path("run/config.toml").read_text()
     nmtkit(*arguments, "--seed", 2, "--overwrite")
     assert weights("run", 4) != first
+    assert "finished already" in nmtkit(*arguments, "--seed", 2, "--overwrite-changed").err
+    assert "Training supervised" in nmtkit(*arguments, "--overwrite-changed").err
 
 
 @pytest.mark.parametrize(

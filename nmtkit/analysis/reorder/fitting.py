@@ -21,6 +21,7 @@ from nmtkit.text import words
 from nmtkit.text.languages import UNKNOWN
 
 MOST_OUTPUTS = 20_000  # sampled for each aligner, so that memory does not grow with the number of checkpoints
+_MOST_BITEXT = 100_000
 _ENOUGH_SENTENCES = 5000
 _PAIRINGS = (("source", "reference"), ("source", "hypothesis"), ("reference", "hypothesis"))
 
@@ -59,6 +60,7 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], pretokenized: bool, devi
         raise UsageError("--bitext needs sources in one known language pair. Name it with --from and --to.")
     for name, pair in languages.items():
         extra = [row for path in bitext for row in _read_bitext(path, pair)] if name in crossing else []
+        extra = heapq.nsmallest(_MOST_BITEXT, extra, key=_draw) if len(extra) > _MOST_BITEXT else extra
         own = sorted(given[name] | outputs[name])
         first_words, second_words = (
             split((row[side] for row in own), pretokenized) + split((row[side] for row in extra), False)

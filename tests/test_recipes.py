@@ -1,0 +1,47 @@
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+MAKE = f"make -f {ROOT}/recipes/supervision/Makefile"
+
+
+def commands(done):
+    assert done.returncode == 0, done.stderr.decode()
+    return re.findall(r"nmtkit ([\w-]+)", done.stdout.decode())
+
+
+def test_the_study_runs_in_parallel_and_redoes_only_what_changed(shell, micro):
+    settings = " ".join(micro)
+    study = (
+        f"OMP_NUM_THREADS=1 {MAKE} -j2 SIZE=toy OUT=out SYSTEMS='supervised-200 from-scratch' NETWORK='{settings}' "
+        f"LM='--steps 4 {settings}' TRAIN='--steps 20' SEARCH='--beam 1' CURVE_SEARCH='--limit 4' EXPLAINED='--limit 2'"
+    )
+    done = shell(study)
+    assert commands(done).count("train") == 2
+    assert done.stdout.decode().endswith("The report is out/report.html\n")
+    assert "from-scratch" in Path("out/report.html").read_text()
+    assert commands(shell(study)) == []
+    assert commands(shell(f"{study} LM='--steps 5 {settings}' runs")) == ["pretrain-lm", "train"]
+
+
+@pytest.mark.parametrize(
+    ("size", "langs", "runs"), [("desk", "en,fr", 7), ("paper", "en,fr", 14), ("paper", "kk,en", 6)]
+)
+def test_each_size_plans_its_runs(shell, corpus, size, langs, runs):
+    assert commands(shell(f"{MAKE} -n SIZE={size} CORPUS={corpus} LANGS={langs}")).count("train") == runs
+
+
+def test_the_readme_s_commands_run(shell, corpus, micro):
+    shutil.copytree(corpus, "corpus")
+    (block,) = (
+        block
+        for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+        if "nmtkit train" in block
+    )
+    done = shell("set -e\n" + re.sub(r"nmtkit train \S+", rf"\g<0> --steps 20 {' '.join(micro)}", block))
+    assert done.returncode == 0, done.stderr.decode()
+    assert b"consistency" in done.stdout
+    assert Path("report.html").exists()
