@@ -10,9 +10,10 @@ import pyarrow as pa
 
 from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
-from nmtkit.tables import rows
+from nmtkit.tables import arrow
 from nmtkit.tables.output import Write
-from nmtkit.tables.rows import Group, Rows
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import Group
 from nmtkit.tables.summary import Summary
 
 SIDES = "source", "reference"  # what a translation can be compared with
@@ -67,32 +68,32 @@ def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean:
     if not table.index:
         raise InputError(f"{table.name} has no rows, so there is nothing to measure.")
     table = analysis.prepare(table)
-    analysis.fit(table.filtered(lambda part: rows.measured(part, only_clean)))
+    analysis.fit(table.filtered(lambda part: arrow.measured(part, only_clean)))
     table.settings[analysis.name] = analysis.signatures
     results: Results = {}
     for group, whole in table.groups():
-        first = rows.measured(whole, only_clean)
-        measured = with_values(analysis, group, rows.where(whole, first))
+        first = arrow.measured(whole, only_clean)
+        measured = with_values(analysis, group, arrow.where(whole, first))
         results |= summaries(analysis.summarize, group, measured)
         if write:
             places = pa.array(np.cumsum(first) - 1, mask=~first)
-            write(rows.with_columns(whole, {name: measured[name].take(places) for name in analysis.adds}))
+            write(arrow.with_columns(whole, {name: measured[name].take(places) for name in analysis.adds}))
     analysis.compare(results)
     return Summary(list(summary_rows(results)), analysis.decimals, analysis.signatures)
 
 
 def with_values(analysis: Analysis, group: Group, table: pa.Table) -> pa.Table:
     found = analysis.columns(group, table) if len(table) else {}
-    return rows.with_columns(
+    return arrow.with_columns(
         table, {name: _array(found.get(name), kind, len(table)) for name, kind in analysis.adds.items()}
     )
 
 
 def summaries(summarize: Callable[[Group, pa.Table], Measures], group: Group, table: pa.Table) -> Results:
     results = {}
-    for kind, numbers in rows.by_perturbation(table).items():
+    for kind, numbers in arrow.by_perturbation(table).items():
         measures = results[group, kind] = summarize(group, table.take(numbers))
-        measures.values = {"best": rows.cells(table, "best")[0], "sentences": len(numbers)} | measures.values
+        measures.values = {"best": arrow.cells(table, "best")[0], "sentences": len(numbers)} | measures.values
     return results
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from nmtkit.analysis.base import Measures, has, totals
 from nmtkit.metrics import overlap
-from nmtkit.tables.parquet import strings
+from nmtkit.tables.arrow import strings
 
 COLUMN = "copy_rate_counts"
 HIGH = 50

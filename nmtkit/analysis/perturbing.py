@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from nmtkit import progress
 from nmtkit.errors import InputError
-from nmtkit.tables import rows
-from nmtkit.tables.parquet import strings
-from nmtkit.tables.rows import CLEAN, Rows
+from nmtkit.tables import arrow
+from nmtkit.tables.arrow import strings
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import CLEAN
 from nmtkit.text.languages import UNKNOWN
 from nmtkit.text.perturb import Alphabet, Perturbation
 
@@ -43,10 +44,10 @@ class Perturber:
             for kind, probability in self.probabilities.items()
         }
         for group, clean in table.groups():
-            yield rows.with_columns(clean, {"perturbation": CLEAN})
+            yield arrow.with_columns(clean, {"perturbation": CLEAN})
             for kind in self.probabilities:
-                source = self.lines(strings(clean, "source"), kind, group.source_lang, rows.cells(clean, "id"))
-                yield rows.with_columns(clean, {"perturbation": kind, "source": source})
+                source = self.lines(strings(clean, "source"), kind, group.source_lang, arrow.cells(clean, "id"))
+                yield arrow.with_columns(clean, {"perturbation": kind, "source": source})
 
     def report(self) -> None:
         for (kind, language), total in self._rows.items():

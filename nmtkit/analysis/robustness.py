@@ -8,9 +8,10 @@ import pyarrow as pa
 from nmtkit.analysis.base import COUNTS, Analysis, Measures, has, totals
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap
-from nmtkit.tables import rows
-from nmtkit.tables.parquet import strings
-from nmtkit.tables.rows import CLEAN, Group, Rows
+from nmtkit.tables import arrow
+from nmtkit.tables.arrow import strings
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import CLEAN, Group
 
 NOISY_BLEU = 3  # ratios of scores below this are mostly chance
 
@@ -30,7 +31,7 @@ class Robustness(Analysis):
         table.require("hypothesis", "perturbation")
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
-        ids, kinds = rows.cells(table, "id"), rows.cells(table, "perturbation")
+        ids, kinds = arrow.cells(table, "id"), arrow.cells(table, "perturbation")
         clean = {ids[row]: row for row, kind in enumerate(kinds) if kind == CLEAN}
         if missing := [number for number in ids if number not in clean]:
             raise InputError(

@@ -10,8 +10,9 @@ from nmtkit.analysis import copying
 from nmtkit.analysis.base import COUNTS, Analysis, Measures, Results, has, totals
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap, chrf, overlap, ter
-from nmtkit.tables.parquet import strings
-from nmtkit.tables.rows import Group, Rows
+from nmtkit.tables.arrow import strings
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import Group
 from nmtkit.text import casing
 
 _MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {

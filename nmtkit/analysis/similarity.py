@@ -16,9 +16,10 @@ from nmtkit.device import upload
 from nmtkit.metrics import bootstrap
 from nmtkit.models.encoders import Encoder, token_vectors
 from nmtkit.ragged import Ragged, numbered
-from nmtkit.tables import rows
-from nmtkit.tables.parquet import strings
-from nmtkit.tables.rows import Group, Rows
+from nmtkit.tables import arrow
+from nmtkit.tables.arrow import strings
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import Group
 
 _COSINES_AT_ONCE = 1 << 24
 Key = tuple[str, tuple[int, ...]]  # a sentence's language and tokens
@@ -51,7 +52,7 @@ class Similarity(Analysis):
         for side in SIDES:
             if side in texts and "hypothesis" in texts:
                 scores = columns[f"rmss_{side}"] = np.full(len(table), np.nan)
-                for pool in rows.by_perturbation(table).values():
+                for pool in arrow.by_perturbation(table).values():
                     pairs = {row: (texts[side][row], texts["hypothesis"][row]) for row in pool}
                     if pairs := {row: pair for row, pair in pairs.items() if pair[0][1] and pair[1][1]}:
                         scores[list(pairs)] = self._margins(*zip(*pairs.values(), strict=True))

@@ -9,7 +9,7 @@ from nmtkit import files
 from nmtkit.analysis import base
 from nmtkit.analysis.base import Analysis
 from nmtkit.errors import UsageError
-from nmtkit.tables import lines, output, rows
+from nmtkit.tables import arrow, lines, opening, output
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.plain import PlainFiles
 from nmtkit.tables.rows import Rows
@@ -29,7 +29,7 @@ def filter_input(
         return
     with lines.reading(path) as stream:
         if lines.is_parquet(stream) or lines.uncompressed(path).suffix == ".parquet":
-            yield rows.from_parquet(Parquet(stream, path), source, target).select(source, target)
+            yield opening.from_parquet(Parquet(stream, path), source, target).select(source, target)
         else:
             yield lines.blocks(stream, files.display(path))
 
@@ -40,7 +40,7 @@ def wants_table(destination: Path, layout: str | None) -> bool:
 
 def as_table(blocks: Iterable[list[str]], path: Path | None, source: str, target: str) -> Rows:
     text, path = [line for block in blocks for line in block], path or files.STANDARD
-    table = rows.build(len(text), test_set=rows.set_name(path), source_lang=source, target_lang=target, source=text)
+    table = arrow.build(len(text), test_set=opening.set_name(path), source_lang=source, target_lang=target, source=text)
     return Rows.of(table, files.display(path))
 
 
@@ -56,7 +56,7 @@ def read_tables(
 ) -> Rows:
     if not paths and sys.stdin.isatty():
         raise UsageError("No input. Give a table, or pipe one in; --help shows how.")
-    tables = [rows.from_parquet(Parquet.open(path), source, target) for path in paths or [files.STANDARD]]
+    tables = [opening.from_parquet(Parquet.open(path), source, target) for path in paths or [files.STANDARD]]
     return Rows.merge(tables, replaced).select(source, target)
 
 

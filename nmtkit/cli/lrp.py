@@ -44,12 +44,14 @@ def lrp(
       nmtkit translate run data/test.parquet | nmtkit lrp run --prefix model -o maps.parquet
     """
     from nmtkit.analysis import base
-    from nmtkit.analysis.lrp import Relevance, drawing
+    from nmtkit.analysis.lrp import drawing
+    from nmtkit.analysis.lrp.relevance import Relevance
     from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
     from nmtkit.cli import inputs
     from nmtkit.device import choose
-    from nmtkit.tables import rows
+    from nmtkit.tables import arrow
     from nmtkit.tables.plain import PlainFiles
+    from nmtkit.tables.rows import Rows
 
     if limit != "all" and not (limit.isdecimal() and int(limit)):
         raise UsageError(f"--limit {limit}: give a number of sentences, or all.")
@@ -73,9 +75,9 @@ def lrp(
         raise UsageError("--sentence draws one map, so it takes no other input, no -o and no --faithfulness.")
     a, b = analysis.direction(source_lang, target_lang)
     given = {} if translation is None else {"reference": translation}
-    table = rows.build(1, test_set="sentence", source_lang=a, target_lang=b, source=sentence, **given)
+    table = arrow.build(1, test_set="sentence", source_lang=a, target_lang=b, source=sentence, **given)
     explained: list[dict[str, object]] = []
-    base.run(analysis, rows.Rows.of(table, "--sentence"), lambda part: explained.extend(part.to_pylist()))
+    base.run(analysis, Rows.of(table, "--sentence"), lambda part: explained.extend(part.to_pylist()))
     for row in explained:
         if row["source_map"] is None:
             raise InputError("The sentence or its prefix is blank, or longer than the model's positions.")

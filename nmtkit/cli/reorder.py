@@ -38,7 +38,7 @@ def reorder(
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
     from nmtkit import files
-    from nmtkit.analysis.reorder import Reorder
+    from nmtkit.analysis.reorder.measures import Reorder
     from nmtkit.cli.inputs import analyse
     from nmtkit.device import choose
     from nmtkit.tables.plain import PlainFiles

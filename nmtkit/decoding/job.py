@@ -14,8 +14,8 @@ from nmtkit.device import Compute
 from nmtkit.errors import InputError
 from nmtkit.models import checkpoint as checkpoints
 from nmtkit.models.checkpoint import Checkpoint
-from nmtkit.tables import rows
-from nmtkit.tables.parquet import strings
+from nmtkit.tables import arrow
+from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.text import languages
 from nmtkit.text.languages import Direction
@@ -67,10 +67,10 @@ class Job:
             for group, part in table.groups():
                 direction = group.source_lang, group.target_lang
                 if score_references:
-                    part = rows.with_columns(part, self._reference_scores(checkpoint, part, direction))
-                found = self._translate(checkpoint, strings(part, "source"), direction, rows.cells(part, "id"))
+                    part = arrow.with_columns(part, self._reference_scores(checkpoint, part, direction))
+                found = self._translate(checkpoint, strings(part, "source"), direction, arrow.cells(part, "id"))
                 lines, ranks = np.divmod(np.arange(len(found)), self.search.nbest)
-                yield rows.with_columns(
+                yield arrow.with_columns(
                     part.take(lines),
                     {
                         "system": self.system,
@@ -99,7 +99,7 @@ class Job:
     def _reference_scores(self, checkpoint: Checkpoint, part: pa.Table, direction: Direction) -> dict[str, pa.Array]:
         """Each reference's log-probability given its own source, and given another row's."""
         sources, references = strings(part, "source"), strings(part, "reference")
-        others = [sources[n] if n >= 0 else "" for n in rows.mismatches(part, list(map(str.strip, sources)))]
+        others = [sources[n] if n >= 0 else "" for n in arrow.mismatches(part, list(map(str.strip, sources)))]
         score = self._translator(checkpoint).log_probs
         given = {"reference_log_prob": sources, "mismatched_log_prob": others}
         return {name: pa.array(score(text, references, direction), from_pandas=True) for name, text in given.items()}

@@ -7,7 +7,7 @@ from nmtkit.analysis import copying
 from nmtkit.analysis.base import SIDES, Measures
 from nmtkit.analysis.robustness import NOISY_BLEU
 from nmtkit.report.study import COPY, Study
-from nmtkit.tables.rows import CLEAN, Group
+from nmtkit.tables.schema import CLEAN, Group
 
 
 def cautions(study: Study) -> dict[str, list[str]]:
@@ -42,7 +42,7 @@ def cautions(study: Study) -> dict[str, list[str]]:
 def _at_final_checkpoint(measures: Measures, copy: Measures | None) -> Iterator[str]:
     value = {name: estimate[0] for name, estimate in measures.estimates.items() if estimate.ndim == 1}
     if value.get("copy_rate", 0) >= copying.HIGH:
-        yield "Most output words are copied from the source. A copy looks monotone, similar and robust without translating."
+        yield "Most output words are copied from the source. A copy looks monotone, similar and robust."
     if copy and "bleu" in value and value["bleu"] <= copy.estimates["bleu"][0]:
         yield "BLEU is no higher than that of merely copying the source."
     if value.get("bleu_uncased", NOISY_BLEU) < NOISY_BLEU:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nmtkit.alignment import links
-from nmtkit.analysis.reorder import Reorder
 from nmtkit.analysis.reorder.fitting import split
+from nmtkit.analysis.reorder.measures import Reorder
 from nmtkit.report.study import Panel, Study
-from nmtkit.tables import rows
-from nmtkit.tables.rows import CLEAN, Group
+from nmtkit.tables import arrow
+from nmtkit.tables.schema import CLEAN, Group
 
 _EXAMPLES = 3
 _IDEAL_WORDS = 9
@@ -60,7 +60,7 @@ def examples(study: Study, panel: Panel) -> list[Example]:
 
 def _by_id(study: Study, group: Group) -> dict[int, dict[str, Row]]:
     table, found = study.table.group(group), dict[int, dict[str, Row]]()
-    for row in rows.where(table, rows.measured(table)).to_pylist():
+    for row in arrow.where(table, arrow.measured(table)).to_pylist():
         found.setdefault(row["id"], {})[row.get("perturbation", CLEAN)] = row
     return {number: kinds for number, kinds in found.items() if CLEAN in kinds}
 

@@ -21,7 +21,7 @@ from nmtkit.report.names import label
 from nmtkit.report.stages import Stages
 from nmtkit.report.study import Curve, Panel, Study
 from nmtkit.tables.output import printable
-from nmtkit.tables.rows import CLEAN
+from nmtkit.tables.schema import CLEAN
 
 _COLOURS = (
     "#0072B2",

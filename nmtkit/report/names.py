@@ -30,12 +30,12 @@ CURVES = [
     ),
     (
         "Source and prefix",
-        "The source's share of each prediction's relevance, and how widely relevance is spread. Read changes, not levels.",
+        "The source's share of each prediction's relevance, and how widely that is spread. Read changes, not levels.",
         ["source_contribution", "source_entropy", "target_entropy"],
     ),
     (
         "Robustness",
-        "Robustness is BLEU on perturbed input over BLEU on clean input; it is left out where the clean BLEU is under 3. "
+        "Robustness is BLEU on perturbed input over BLEU on clean input; it is left out where clean BLEU is under 3. "
         "Consistency compares the two translations, so a model that ignores its input is perfectly consistent.",
         ["robustness", "consistency"],
     ),

@@ -14,7 +14,7 @@ from nmtkit.report import cautions, examples, figures, names, stages, tables
 from nmtkit.report.figures import Found, Plot
 from nmtkit.report.study import Panel, Study
 from nmtkit.tables.output import tsv_line
-from nmtkit.tables.rows import CLEAN, sample_name
+from nmtkit.tables.schema import CLEAN, sample_name
 from nmtkit.tables.summary import latex_table
 
 

@@ -10,16 +10,17 @@ import pyarrow as pa
 
 from nmtkit.analysis import base, copying
 from nmtkit.analysis.base import Analysis, Measures, Results, has, numbers
-from nmtkit.analysis.lrp import Relevance
-from nmtkit.analysis.reorder import Reorder
+from nmtkit.analysis.lrp.relevance import Relevance
+from nmtkit.analysis.reorder.measures import Reorder
 from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
 from nmtkit.analysis.similarity import Similarity
 from nmtkit.decoding.job import system_key
 from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
-from nmtkit.tables import rows
-from nmtkit.tables.rows import CLEAN, Group, Rows
+from nmtkit.tables import arrow
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import CLEAN, Group
 from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
@@ -57,12 +58,12 @@ class Study:
         score = Score(re.findall(r"tok:(.*?)\|", signature)[0], "case:lc" in signature, self.baseline)
         score.check_baseline(self.table)
         for group, whole in self.table.groups():
-            part = rows.where(whole, rows.measured(whole))
+            part = arrow.where(whole, arrow.measured(whole))
             self.results |= base.summaries(_summarize, group, part)
             copy = group._replace(system=COPY, step=None)
             if (copy, CLEAN) not in self.copies and has(part, "bleu_counts") and has(part, "source"):
-                clean = rows.where(part, rows.measured(part, only_clean=True))
-                clean = rows.with_columns(clean.select(["id", "source", "reference"]), {"hypothesis": clean["source"]})
+                clean = arrow.where(part, arrow.measured(part, only_clean=True))
+                clean = arrow.with_columns(clean.select(["id", "source", "reference"]), {"hypothesis": clean["source"]})
                 self.copies |= base.summaries(score.summarize, copy, base.with_values(score, copy, clean))
         score.compare(self.results)
         if not any(measures.estimates for measures in self.results.values()):

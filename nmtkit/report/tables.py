@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from nmtkit.analysis import base
 from nmtkit.analysis.base import Results
-from nmtkit.analysis.lrp import Relevance
-from nmtkit.analysis.reorder import Reorder
+from nmtkit.analysis.lrp.relevance import Relevance
+from nmtkit.analysis.reorder.measures import Reorder
 from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
 from nmtkit.report.names import label, unsided_label
 from nmtkit.report.study import COPY, Study
-from nmtkit.tables.rows import CLEAN, Group, sample_name
+from nmtkit.tables.schema import CLEAN, Group, sample_name
 from nmtkit.tables.summary import Summary
 
 _QUALITY = {name: Score.decimals[name] for name in ("bleu", "p_value", "chrf", "ter", "copy_rate")}

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from nmtkit import files
 from nmtkit.errors import UsageError
-from nmtkit.tables import lines, parquet
-from nmtkit.tables.rows import Settings
+from nmtkit.tables import arrow, lines, parquet
+from nmtkit.tables.schema import Settings
 
 Write = Callable[[pa.Table], None]
 _BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".txt": "text", ".parquet": "parquet"}
@@ -68,7 +68,7 @@ def _lines(path: Path, chosen: str, text_column: str) -> Iterator[Write]:
         def write(table: pa.Table) -> None:
             nonlocal started
             if chosen == "text":
-                text = [one_line(cell) for cell in parquet.strings(table, text_column)]
+                text = [one_line(cell) for cell in arrow.strings(table, text_column)]
             elif chosen == "jsonl":
                 text = [json.dumps(row, ensure_ascii=False, default=str) for row in table.to_pylist()]
             else:

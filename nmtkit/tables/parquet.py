@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.tables import lines
+from nmtkit.tables.arrow import strings
 
 VERSION = 1
 _RECORD = b"nmtkit"
@@ -64,16 +65,11 @@ class Parquet:
         return pa.concat_tables([empty, *(self.part(number, columns) for number in range(self.parts))])
 
     def strings(self, column: str) -> Iterator[str]:
-        """A column as text; a missing cell is blank."""
         for number in range(self.parts):
             yield from strings(self.part(number, [column]), column)
 
     def _damaged(self) -> InputError:
         return InputError(f"{self.name} is a cut-off or damaged Parquet table. Make it again.")
-
-
-def strings(table: pa.Table, column: str) -> list[str]:
-    return ["" if cell is None else str(cell) for cell in table[column].to_pylist()]
 
 
 def metadata(**record: Any) -> dict[bytes, bytes]:

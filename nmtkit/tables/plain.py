@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from nmtkit import files
 from nmtkit.errors import UsageError
-from nmtkit.tables import lines, rows
+from nmtkit.tables import arrow, lines, opening
 from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import CLEAN
 from nmtkit.text import languages
 
 
@@ -37,9 +38,9 @@ class PlainFiles:
         paths = self.paths
         text = dict(zip(paths, lines.read_aligned(paths), strict=True))
         given = {"source": self.source, "reference": self.reference}
-        table = rows.build(
+        table = arrow.build(
             len(text[paths[0]]),
-            test_set=rows.set_name(paths[0]),
+            test_set=opening.set_name(paths[0]),
             source_lang=languages.canonical(source_lang or languages.UNKNOWN),
             target_lang=languages.canonical(target_lang or languages.UNKNOWN),
             **{column: text[path] for column, path in given.items() if path},
@@ -49,8 +50,8 @@ class PlainFiles:
             return Rows.of(table, name)
         tables = []
         for (system, kind), path in self._outputs().items():
-            output = rows.with_columns(table, {"system": system, "step": None, "rank": 0, "hypothesis": text[path]})
-            tables.append(rows.with_columns(output, {"perturbation": kind} if self.perturbed else {}))
+            output = arrow.with_columns(table, {"system": system, "step": None, "rank": 0, "hypothesis": text[path]})
+            tables.append(arrow.with_columns(output, {"perturbation": kind} if self.perturbed else {}))
         return Rows.of(pa.concat_tables(tables), name)
 
     def _outputs(self) -> dict[tuple[str, str], Path]:
@@ -62,7 +63,7 @@ class PlainFiles:
             name or (str(path) if names.count(short) > 1 else short)
             for (name, path), short in zip(given, names, strict=True)
         ]
-        outputs = [((system, rows.CLEAN), path) for system, (_, path) in zip(systems, given, strict=True)]
+        outputs = [((system, CLEAN), path) for system, (_, path) in zip(systems, given, strict=True)]
         for argument in self.perturbed:
             label, path = named(argument)
             system, _, kind = (label or "").rpartition(":")

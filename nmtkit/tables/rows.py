@@ -1,53 +1,17 @@
-"""The one long table that every step after training reads and writes."""
+"""The long table as a whole: joined from its inputs, indexed by group, and read a group at a time."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nmtkit import files
 from nmtkit.errors import InputError
-from nmtkit.tables import lines
-from nmtkit.tables.parquet import Parquet
+from nmtkit.tables.arrow import cells, sampled, where, with_columns
+from nmtkit.tables.schema import DEFAULTS, TYPES, Group, Settings, sample_name
 from nmtkit.text import languages
-
-TYPES = {
-    "system": pa.string(),
-    "step": pa.int64(),
-    "test_set": pa.string(),
-    "source_lang": pa.string(),
-    "target_lang": pa.string(),
-    "perturbation": pa.string(),
-    "id": pa.int64(),
-    "rank": pa.int64(),
-    "source": pa.string(),
-    "reference": pa.string(),
-    "hypothesis": pa.string(),
-    "best": pa.bool_(),
-    "log_prob": pa.float64(),
-}
-CLEAN = "none"  # the perturbation of rows that have none
-_DEFAULTS = {"perturbation": CLEAN, "rank": 0}
-Settings = dict[str, Any]  # by what they produced: a measure, a perturbation or a system
-
-
-class Group(NamedTuple):
-    """The unit of work: all perturbations of one system, step, test set and direction."""
-
-    system: str | None
-    step: int | None
-    test_set: str
-    source_lang: str
-    target_lang: str
-
-    def __str__(self) -> str:
-        step = None if self.step is None else f"step {self.step}"
-        return ", ".join(filter(None, [self.system, step, self.test_set, f"{self.source_lang}-{self.target_lang}"]))
 
 
 @dataclass(frozen=True)
@@ -85,9 +49,11 @@ class Rows:
     def of_parts(parts: Sequence[Part], schema: pa.Schema, name: str, settings: Settings) -> "Rows":
         typed = pa.schema([(column.name, TYPES.get(column.name, column.type)) for column in schema])
         rows = Rows(name, typed, settings)
-        rows.require("test_set", "id", "source_lang", "target_lang")
+        rows.require(*_REQUIRED)
         for part in parts:
-            keys = _conform(part.read([key for key in Group._fields if key in schema.names]), _GROUP_SCHEMA, name)
+            keys = _conform(part.read([key for key in _KEY_SCHEMA.names if key in schema.names]), _KEY_SCHEMA, name)
+            if blank := [column for column in _REQUIRED if keys[column].null_count]:
+                raise InputError(f"{name}: column {blank[0]} has empty cells. Every row needs one.")
             numbers = defaultdict(list)
             for number, key in enumerate(zip(*(cells(keys, name) for name in Group._fields), strict=True)):
                 numbers[key].append(number)
@@ -107,6 +73,7 @@ class Rows:
             ) from error
         origins: dict[str, str] = {}
         for rows in inputs:
+            rows.require(*{"hypothesis"}.intersection(merged.schema.names))  # else its rows would count as blank
             for group, parts in rows.index.items():
                 merged.index.setdefault(group, []).extend(parts)
             for key, value in rows.settings.items():
@@ -174,7 +141,8 @@ class Rows:
         return pa.concat_tables(tables)
 
 
-_GROUP_SCHEMA = pa.schema([(name, TYPES[name]) for name in Group._fields])
+_REQUIRED = "test_set", "id", "source_lang", "target_lang"
+_KEY_SCHEMA = pa.schema([(name, TYPES[name]) for name in (*Group._fields, "id")])
 _CURES = {
     "hypothesis": "Pass it through `nmtkit translate` first, or give --hypothesis FILE.",
     "perturbation": "Make it with `nmtkit perturb | nmtkit translate`.",
@@ -183,117 +151,11 @@ _CURES = {
 }
 
 
-def build(length: int, **columns: Any) -> pa.Table:
-    return with_columns(pa.table({"id": pa.array(np.arange(length))}), columns)
-
-
-def with_columns(table: pa.Table, columns: Mapping[str, Any]) -> pa.Table:
-    """Add or replace columns. Anything but a list or an array is repeated in every row."""
-    for name, values in columns.items():
-        if isinstance(values, list | np.ndarray):
-            values = pa.array(values, TYPES.get(name))
-        elif not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.repeat(pa.scalar(values, TYPES.get(name)), len(table))
-        if name in table.column_names:
-            table = table.set_column(table.column_names.index(name), name, values)
-        else:
-            table = table.append_column(name, values)
-    return table
-
-
-def cells(table: pa.Table, column: str) -> list[Any]:
-    """A column's values; a key column that the table lacks has its default."""
-    return table[column].to_pylist() if column in table.column_names else [_DEFAULTS.get(column)] * len(table)
-
-
-def where(table: pa.Table, mask: Sequence[bool] | np.ndarray) -> pa.Table:
-    return table if np.all(mask) else table.filter(pa.array(mask, pa.bool_()))
-
-
-def measured(table: pa.Table, only_clean: bool = False) -> np.ndarray:
-    """Which rows an analysis uses: those of rank 0, and if asked only the unperturbed."""
-    keys = zip(cells(table, "rank"), cells(table, "perturbation"), strict=True)
-    return np.array([rank == 0 and (kind == CLEAN or not only_clean) for rank, kind in keys], bool)
-
-
-def sampled(table: pa.Table, count: int | None) -> np.ndarray:
-    """Which rows have one of `count` ids. The choice depends on the ids alone, and a smaller lies inside a larger."""
-    ids = cells(table, "id")
-    wanted = set(sorted(set(ids), key=lambda number: hashlib.blake2b(str(number).encode()).digest())[:count])
-    return np.array([number in wanted for number in ids], bool)
-
-
-def mismatches(table: pa.Table, usable: Sequence[object]) -> np.ndarray:
-    """For each usable row, another usable one with the same perturbation, chosen by a fixed seed; else -1."""
-    others = np.full(len(table), -1)
-    for numbers in by_perturbation(table).values():
-        ring = np.random.default_rng(0).permutation([number for number in numbers if usable[number]])
-        if len(ring) > 1:
-            others[ring] = np.roll(ring, 1)
-    return others
-
-
-def by_perturbation(table: pa.Table) -> dict[str, np.ndarray]:
-    """Row numbers for each perturbation, in order of id, so that equal places hold the same sentence."""
-    numbers = defaultdict(list)
-    for number, kind in enumerate(cells(table, "perturbation")):
-        numbers[kind].append(number)
-    ids = table["id"].to_numpy()
-    return {kind: np.array(found)[np.argsort(ids[found], kind="stable")] for kind, found in numbers.items()}
-
-
-def sample_name(test_set: str) -> str:
-    return f"{test_set} sample"
-
-
-def set_name(path: Path) -> str:
-    """`news.parquet` and `news.en.gz` are both the test set `news`. A pipe's number is no name."""
-    return lines.uncompressed(path).stem if path.is_file() and path != files.STANDARD else "stdin"
-
-
-def from_parquet(table: Parquet, source: str | None, target: str | None) -> Rows:
-    """Open a long table, or turn one with a column per language into the long form, in the directions named."""
-    if "source_lang" in table.schema.names:
-        parts = [Part(table.name, _reader(table, number)) for number in range(table.parts)]
-        return Rows.of_parts(parts, table.schema, table.name, table.record.get("settings", {}))
-    columns = _language_columns(table)
-    found = languages.directions(list(columns), source, target, table.name)
-    if only := table.record.get("direction"):
-        if tuple(only) not in found:
-            raise InputError(f"{table.name} is a test set for {'-'.join(only)} alone. Leave out --from and --to.")
-        found = [tuple(only)]
-    wide = table.read()
-    others = [name for name in wide.column_names if name not in (*columns.values(), *TYPES)]
-    name = table.record.get("name") or set_name(table.path)
-    tables = [
-        build(
-            len(wide), test_set=name, source_lang=a, target_lang=b, source=wide[columns[a]], reference=wide[columns[b]]
-        )
-        for a, b in found
-    ]
-    return Rows.of(pa.concat_tables(with_columns(t, {name: wide[name] for name in others}) for t in tables), table.name)
-
-
-def _reader(table: Parquet, number: int) -> Callable[[Sequence[str] | None], pa.Table]:
-    return lambda columns: table.part(number, columns)
-
-
-def _language_columns(table: Parquet) -> dict[str, str]:
-    texts = [column.name for column in table.schema if column.type in (pa.string(), pa.large_string())]
-    columns = {languages.canonical(name): name for name in texts if languages.is_code(name)}
-    if len(columns) < 2:
-        raise InputError(
-            f"{table.name} has the columns {', '.join(table.schema.names)}. Expected one column for each of two "
-            "languages, such as en and fr, or test_set, id, source_lang, target_lang and source."
-        )
-    return columns
-
-
 def _conform(table: pa.Table, schema: pa.Schema, origin: str) -> pa.Table:
     columns = []
     for column in schema:
         if column.name not in table.column_names:
-            columns.append(pa.repeat(pa.scalar(_DEFAULTS.get(column.name), column.type), len(table)))
+            columns.append(pa.repeat(pa.scalar(DEFAULTS.get(column.name), column.type), len(table)))
         elif table[column.name].type == column.type:
             columns.append(table[column.name])
         else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nmtkit.tables.output import printable, tsv_line
-from nmtkit.tables.rows import CLEAN, Group
+from nmtkit.tables.schema import CLEAN, Group
 from nmtkit.text.languages import UNKNOWN
 
 KEY = (*Group._fields, "perturbation")

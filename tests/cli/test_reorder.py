@@ -85,7 +85,8 @@ def test_refusals(nmtkit, files, data):
 
 def test_all_analyses_chain_over_checkpoints(shell, nmtkit, run, data, language_model):
     done = shell(
-        f"nmtkit translate {run} {data}/test.parquet --checkpoints 32,600 --beam 1 | nmtkit score -o - | nmtkit reorder -o - |"
+        f"nmtkit translate {run} {data}/test.parquet --checkpoints 32,600 --beam 1 |"
+        "nmtkit score -o - | nmtkit reorder -o - |"
         f"nmtkit similarity --encoder {language_model} -o - | nmtkit lrp {run} --limit 3 -o all.parquet"
     )
     assert done.returncode == 0, done.stderr

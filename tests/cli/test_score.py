@@ -88,6 +88,13 @@ def test_bad_input_is_refused(nmtkit, cases, data, systems):
     nmtkit.refuses("score", *systems, "-o", "good", saying="both an input and the output")
 
 
+def test_incomplete_tables_are_refused(nmtkit, systems, data):
+    nmtkit("score", *systems, "-o", "a.parquet")
+    nmtkit.refuses("score", "a.parquet", data / "test.parquet", saying="test.parquet has no column hypothesis")
+    pq.write_table(pq.read_table("a.parquet").drop("id").append_column("id", [[None, *range(199)]]), "b.parquet")
+    nmtkit.refuses("score", "b.parquet", saying="column id has empty cells")
+
+
 def test_duplicate_keys_and_mixed_settings_are_refused_naming_both_inputs(nmtkit, systems, run, data):
     nmtkit("score", *systems, "-o", "a.parquet")
     shutil.copy("a.parquet", "b.parquet")

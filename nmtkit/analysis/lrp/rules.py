@@ -160,7 +160,7 @@ def _rescaled(shared: Tensor, came_in: Tensor) -> Tensor:
 
 
 class AttnLRP:
-    """Achtibat et al. (2024): input times gradient, with a changed backward pass. What is passed back is the gradient."""
+    """Achtibat et al. (2024): input times gradient, with a changed backward pass. It passes back the gradient."""
 
     def logit(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return weight

@@ -14,9 +14,10 @@ from nmtkit.alignment.saved import KINDS, Aligners
 from nmtkit.analysis.base import has, language_of
 from nmtkit.errors import UsageError
 from nmtkit.tables import parallel
+from nmtkit.tables.arrow import strings
 from nmtkit.tables.parallel import Pair
-from nmtkit.tables.parquet import strings
-from nmtkit.tables.rows import Group, Rows
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import Group
 from nmtkit.text import words
 from nmtkit.text.languages import UNKNOWN
 

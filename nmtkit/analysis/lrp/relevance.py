@@ -1,0 +1,174 @@
+"""The analysis: which rows to explain, with which checkpoint and prefix, and their summary."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from nmtkit import progress
+from nmtkit.analysis.base import Analysis, Measures, has, numbers
+from nmtkit.analysis.lrp import faithfulness, maps
+from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
+from nmtkit.decoding.batched import Search
+from nmtkit.decoding.job import weights_key
+from nmtkit.decoding.translator import Translator
+from nmtkit.device import Compute
+from nmtkit.errors import InputError, UsageError
+from nmtkit.metrics import bootstrap
+from nmtkit.models import checkpoint as checkpoints
+from nmtkit.models.checkpoint import Checkpoint
+from nmtkit.tables import arrow
+from nmtkit.tables.arrow import strings
+from nmtkit.tables.rows import Rows
+from nmtkit.tables.schema import Group
+from nmtkit.text import languages
+
+MEASURES = ("source_contribution", "source_entropy", "target_entropy")
+CURVES = ("contribution_by_step", "influence_by_position")
+_FALLS = ("faithfulness", "faithfulness_random")
+_VALUES, _PIECES = pa.list_(pa.float32()), pa.list_(pa.string())
+_LIKE_LENGTH = 0.2  # curves come from the sentences within this share of the median length
+
+
+@dataclass
+class Relevance(Analysis):
+    model: Path
+    compute: Compute
+    rule: Rule
+    prefix: str | None = None  # by default the reference, or the model's output where there is none
+    limit: int | None = 200
+    which: str | None = None
+    faithfulness: bool = False
+
+    name = "lrp"
+    adds = (
+        {"prefix": pa.string()}
+        | dict.fromkeys((*MEASURES, "start_share", *_FALLS), pa.float64())
+        | dict.fromkeys(CURVES, _VALUES)
+        | dict.fromkeys(("source_pieces", "prefix_pieces", "predicted_pieces"), _PIECES)
+        | dict.fromkeys(("source_map", "prefix_map"), pa.list_(_VALUES))
+    )
+    decimals = {"explained": 0} | dict.fromkeys((*MEASURES, *_FALLS), 3)
+
+    def __post_init__(self) -> None:
+        self._checkpoints: dict[int | None, Checkpoint] = {c.card.step: c for c in checkpoints.find(self.model, "all")}
+        self._languages = next(iter(self._checkpoints.values())).vocabulary().languages
+        self._loaded: tuple[int | None, Translator] | None = None
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        rule = self.rule
+        name = "attnlrp"
+        if isinstance(rule, AlphaBeta):
+            name = f"alpha-beta|alpha:{rule.alpha:g}|beta:{rule.beta:g}|bias:{'exact' if rule.exact_bias else 'split'}"
+        return {"lrp": f"rule:{name}|prefix:{self.prefix}"}
+
+    def direction(self, source: str | None, target: str | None) -> tuple[str, str]:
+        return languages.one_direction(self._languages, source, target, str(self.model))
+
+    def prepare(self, table: Rows) -> Rows:
+        """Rows that no checkpoint wrote are explained with each one chosen."""
+        if any(group.system or group.step is not None for group in table.index):
+            if self.which:
+                raise UsageError(f"{table.name} names the checkpoint of each row. Leave --checkpoints out.")
+            return table
+        chosen = checkpoints.find(self.model, self.which)
+        system = checkpoints.system_name(self.model, chosen[0])
+        table.settings |= {weights_key(system, found.card.step): found.card.weights for found in chosen}
+        return table.repeated([{"system": system, "step": found.card.step, "best": found.best} for found in chosen])
+
+    def fit(self, table: Rows) -> None:
+        self.prefix = self.prefix or ("reference" if "reference" in table.schema.names else "model")
+        table.require("source", *(["reference"] if self.prefix == "reference" else []))
+        for group in table.index:
+            found = self._checkpoints.get(group.step)
+            if not found or table.settings.get(weights_key(group.system, group.step)) != found.card.weights:
+                raise InputError(
+                    f"{table.name} holds rows of {group}, which {self.model} did not write. "
+                    "Explain each model's table with that model, or give the test set itself."
+                )
+            for language in (group.source_lang, group.target_lang):
+                languages.require(language, self._languages, str(self.model))
+
+    def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
+        places = np.flatnonzero(arrow.sampled(table, self.limit))
+        columns: dict[str, list[Any]] = {name: [None] * len(table) for name in self.adds}
+        for place in places:
+            columns["prefix"][place] = self.prefix
+        with progress.bar(str(group), len(places)) as advance:
+            for row, values in self._explain(group, table.take(places)):
+                for name, value in values.items():
+                    columns[name][places[row]] = value
+                advance(1)
+        return columns
+
+    @classmethod
+    def summarize(cls, group: Group, table: pa.Table) -> Measures:
+        names = (*MEASURES, "start_share", *(name for name in _FALLS if has(table, name)))
+        asked = len(table) - table["prefix"].null_count
+        table = arrow.where(table, [pieces is not None for pieces in arrow.cells(table, "source_pieces")])
+        measures = Measures({name: bootstrap.mean(numbers(table, name)) for name in names}, {"explained": len(table)})
+        if len(table) < asked:
+            measures.notes.append(
+                f"{group}: {progress.counted(asked - len(table), 'row')} could not be explained, "
+                "having a side that is blank or longer than the model's positions."
+            )
+        for name in CURVES if len(table) else ():
+            measures.estimates[name] = _curve(arrow.cells(table, name))
+        return measures
+
+    def _explain(self, group: Group, table: pa.Table) -> Iterator[tuple[int, dict[str, Any]]]:
+        translator, direction = self._translator(group.step), (group.source_lang, group.target_lang)
+        texts = strings(table, "source"), self._prefixes(translator, table, direction)
+        source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
+        twins: dict[tuple[str, str], list[int]] = {}  # a perturbation often leaves a row as it was
+        for row in np.flatnonzero(translator.fits(source) & translator.fits(target)).tolist():
+            twins.setdefault((texts[0][row], texts[1][row]), []).append(row)
+        distinct = list(twins.values())
+        first = np.array([same[0] for same in distinct], np.int64)
+        model, pair, pieces = translator.model, translator.numbers(direction), translator.vocabulary.pieces
+        for number, found in maps.explain(model, self.rule, source.take(first), target.take(first), pair):
+            prefix = target[first[number]]
+            values = {name: getattr(found, name) for name in MEASURES} | {
+                "start_share": found.start[0],
+                **{name: getattr(found, name).tolist() for name in CURVES},
+                "source_pieces": pieces(found.source_ids),
+                "prefix_pieces": pieces(prefix),
+                "predicted_pieces": pieces(found.predicted),
+                "source_map": found.source.tolist(),
+                "prefix_map": [row[:step] for step, row in enumerate(found.prefix.tolist())],
+            }
+            if self.faithfulness:
+                seed = table["id"][first[number]].as_py()
+                values |= zip(_FALLS, faithfulness.falls(model, found, prefix, pair, seed), strict=True)
+            yield from ((row, values) for row in distinct[number])
+
+    def _prefixes(self, translator: Translator, table: pa.Table, direction: tuple[str, str]) -> list[str]:
+        if self.prefix != "model" and "reference" in table.column_names:
+            targets = strings(table, "reference")
+        elif "hypothesis" in table.column_names:
+            targets = strings(table, "hypothesis")
+        else:
+            targets = [found[0].text for found in translator.translate(strings(table, "source"), direction, Search())]
+        if self.prefix != "random":
+            return targets
+        return [
+            targets[other] if other >= 0 else "" for other in arrow.mismatches(table, list(map(str.strip, targets)))
+        ]
+
+    def _translator(self, step: int | None) -> Translator:
+        if not self._loaded or self._loaded[0] != step:
+            self._loaded = None  # so that two models are never held at once
+            self._loaded = step, Translator.load(self._checkpoints[step], self.compute)
+        return self._loaded[1]
+
+
+def _curve(values: list[list[float | None]]) -> np.ndarray:
+    """An estimate for each position. Values depend on length, so only sentences of about the median length count."""
+    median = sorted(map(len, values))[len(values) // 2]
+    alike = [row for row in values if abs(len(row) - median) <= _LIKE_LENGTH * median]
+    shortest = min(map(len, alike))
+    return np.array([bootstrap.mean(column) for column in np.array([row[:shortest] for row in alike], np.float64).T])

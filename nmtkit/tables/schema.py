@@ -1,0 +1,42 @@
+"""The columns and the key of the one long table that every step after training reads and writes."""
+
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+TYPES = {
+    "system": pa.string(),
+    "step": pa.int64(),
+    "test_set": pa.string(),
+    "source_lang": pa.string(),
+    "target_lang": pa.string(),
+    "perturbation": pa.string(),
+    "id": pa.int64(),
+    "rank": pa.int64(),
+    "source": pa.string(),
+    "reference": pa.string(),
+    "hypothesis": pa.string(),
+    "best": pa.bool_(),
+    "log_prob": pa.float64(),
+}
+CLEAN = "none"  # the perturbation of rows that have none
+DEFAULTS = {"perturbation": CLEAN, "rank": 0}
+Settings = dict[str, Any]  # by what they produced: a measure, a perturbation or a system
+
+
+class Group(NamedTuple):
+    """The unit of work: all perturbations of one system, step, test set and direction."""
+
+    system: str | None
+    step: int | None
+    test_set: str
+    source_lang: str
+    target_lang: str
+
+    def __str__(self) -> str:
+        step = None if self.step is None else f"step {self.step}"
+        return ", ".join(filter(None, [self.system, step, self.test_set, f"{self.source_lang}-{self.target_lang}"]))
+
+
+def sample_name(test_set: str) -> str:
+    return f"{test_set} sample"
