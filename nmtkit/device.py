@@ -1,6 +1,7 @@
 """Where tensors live and in what precision, chosen once per command."""
 
 import ctypes
+import os
 import platform
 from dataclasses import dataclass
 
@@ -32,6 +33,8 @@ def choose(device: str | None = None, precision: str | None = None) -> Compute:
         fast = torch.cuda.is_bf16_supported(including_emulation=False)
     elif place.type == "cpu":
         _keep_freed_memory()
+        # oneDNN compiles a kernel for each shape, and by default keeps too few for training and decoding together.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
         fast = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     else:
         raise UsageError(f"--device {device} is not available on this machine. Use --device cpu.")

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from nmtkit.device import upload
 from nmtkit.models.ops import likeliest
+from nmtkit.models.packing import bucket
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
@@ -119,8 +120,8 @@ def _survivors(live: Tensor, step: int) -> Tensor | None:
     """The sentences to go on with, or None to keep them all for now."""
     if (step + 1) % STEPS_BETWEEN_CHECKS[live.device.type]:
         return None
-    kept = live.nonzero()[:, 0]
-    return kept if len(kept) <= 0.9 * len(live) else None
+    size = bucket(int(live.sum()), 4)  # a few finished ones stay, so that the same few shapes recur
+    return live.argsort(descending=True, stable=True)[:size].sort().values if size < len(live) else None
 
 
 def _until_end(written: Tensor) -> Ragged:
