@@ -1,4 +1,5 @@
 import re
+import runpy
 import shutil
 from pathlib import Path
 
@@ -45,3 +46,17 @@ def test_the_readme_s_commands_run(shell, corpus, micro):
     assert done.returncode == 0, done.stderr.decode()
     assert b"consistency" in done.stdout
     assert Path("report.html").exists()
+
+
+def test_the_benchmarks_run(corpus, bert, monkeypatch, capsys):
+    files = f"{corpus}/test.en {corpus}/test.fr"
+    for script, arguments, saying in [
+        ("speed", f"{corpus} --arch tiny --jobs greedy --sentences 4 --rounds 1", "| greedy, `tiny` |"),
+        ("analyses", f"ter {files}", "sacreBLEU"),
+        ("analyses", f"fast-align {files} --program true", "100 pairs"),
+        ("analyses", f"similarity {files} --encoder {bert} --sentences 5", "'plain'"),
+        ("analyses", "lrp --arch tiny --sentences 1 --tokens 4", "AttnLRP"),
+    ]:
+        monkeypatch.setattr("sys.argv", [script, *arguments.split()])
+        runpy.run_path(str(ROOT / f"recipes/benchmarks/{script}.py"), run_name="__main__")
+        assert saying in capsys.readouterr().out

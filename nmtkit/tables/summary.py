@@ -12,7 +12,7 @@ from nmtkit.tables.schema import CLEAN, Group
 from nmtkit.text.languages import UNKNOWN
 
 KEY = (*Group._fields, "perturbation")
-_LINE = 120
+_LINE = 130
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

@@ -26,8 +26,9 @@ from nmtkit.models import encoders
 from nmtkit.models.config import PRESETS
 from nmtkit.models.transformer import Transformer
 from nmtkit.ragged import Ragged
-from nmtkit.tables import rows
+from nmtkit.tables import arrow
 from nmtkit.tables.lines import read_lines
+from nmtkit.tables.rows import Rows
 from nmtkit.text.words import words
 
 
@@ -77,14 +78,14 @@ def similarity(options: argparse.Namespace) -> None:
     """The peer sorts by length and runs every layer in float32."""
     first, second = (read_lines(path)[: options.sentences] for path in options.files)
     compute = device.choose(options.device)
-    encoder = encoders.load(encoders.DEFAULT, None, compute)
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoders.DEFAULT)
-    model = transformers.AutoModel.from_pretrained(encoders.DEFAULT).to(compute.device)
-    table = rows.build(len(first), test_set="", source_lang="a", target_lang="b", source=first, hypothesis=second)
-    scores = {}
+    encoder = encoders.load(options.encoder, None, compute)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(options.encoder)
+    model = transformers.AutoModel.from_pretrained(options.encoder).to(compute.device)
+    table = arrow.build(len(first), test_set="", source_lang="a", target_lang="b", source=first, hypothesis=second)
+    scores, layer = {}, round(2 * model.config.num_hidden_layers / 3)
 
     def ours() -> None:
-        scores["nmtkit"] = base.run(Similarity(encoder), rows.Rows.of(table, "")).rows[0]["rmss_source"]
+        scores["nmtkit"] = base.run(Similarity(encoder), Rows.of(table, "")).rows[0]["rmss_source"]
 
     @torch.inference_mode()
     def embed(lines: list[str]) -> tuple[torch.Tensor, torch.Tensor]:
@@ -94,7 +95,7 @@ def similarity(options: argparse.Namespace) -> None:
                 distinct[start : start + 16], padding=True, return_special_tokens_mask=True, return_tensors="pt"
             )
             real = 1 - batch.pop("special_tokens_mask").to(compute.device)
-            states = model(**batch.to(compute.device), output_hidden_states=True).hidden_states[8]
+            states = model(**batch.to(compute.device), output_hidden_states=True).hidden_states[layer]
             vectors.append(F.normalize((states * real[..., None]).sum(1)))
         return torch.cat(vectors), torch.tensor([distinct.index(line) for line in lines])
 
@@ -133,6 +134,7 @@ def main() -> None:
             parsers[name].add_argument("files", nargs=2, type=Path, help="line-aligned text")
     parsers["fast-align"].add_argument("--program", default="fast_align")
     parsers["similarity"].add_argument("--sentences", type=int, default=200)
+    parsers["similarity"].add_argument("--encoder", default=encoders.DEFAULT)
     parsers["lrp"].add_argument("--arch", choices=PRESETS, default="small")
     for name, default in {"pieces": 8000, "tokens": 20, "sentences": 12, "rounds": 3}.items():
         parsers["lrp"].add_argument(f"--{name}", type=int, default=default)
