@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
-MAKE = f"make -f {ROOT}/recipes/supervision/Makefile"
+MAKE = f"make --no-print-directory -f {ROOT}/recipes/supervision/Makefile"
 
 
 def commands(done):

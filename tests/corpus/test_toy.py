@@ -14,7 +14,7 @@ def test_links_join_words_that_translate_each_other():
         partners.update((words(en.lower())[i], words(fr.lower())[j]) for i, j in pairs)
         crossing += [j for _, j in pairs] != sorted(j for _, j in pairs)
     assert {fr for en, fr in partners if en == "dog"} == {"chien"}
-    assert {fr for en, fr in partners if en == "white"} == {"blanc", "blanche", "blancs", "blanches"}
+    assert {fr for en, fr in partners if en == "small"} == {"petit", "petite", "petits", "petites"}
     assert {fr for en, fr in partners if en == "the"} == {"le", "la", "l'", "les"}
     assert 0.4 < crossing / 2000 < 0.8
 
