@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
 from nmtkit.tables import arrow
 from nmtkit.tables.output import Write
@@ -65,8 +64,7 @@ class Analysis(ABC):
 
 
 def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean: bool = False) -> Summary:
-    if not table.index:
-        raise InputError(f"{table.name} has no rows, so there is nothing to measure.")
+    table.require_rows()
     table = analysis.prepare(table)
     analysis.fit(table.filtered(lambda part: arrow.measured(part, only_clean)))
     table.settings[analysis.name] = analysis.signatures

@@ -36,6 +36,7 @@ class Perturber:
     def table(self, table: Rows) -> Iterator[pa.Table]:
         """Each group's rows as they were, and then a copy for each kind."""
         table.require("source")
+        table.require_rows()
         for column in _LATER_COLUMNS:
             if column in table.schema.names:
                 raise InputError(f"{table.name} already has a {column} column. Perturb the plain test set, once.")

@@ -57,8 +57,7 @@ class Job:
         table.require("source", *(["reference"] if score_references else []))
         if "hypothesis" in table.schema.names:
             raise InputError(f"{table.name} is translated already. Give the test set, or the output of `perturb`.")
-        if not table.index:
-            raise InputError(f"{table.name} has no rows, so there is no table to write.")
+        table.require_rows()
         self._check((group.source_lang, group.target_lang) for group in table.index)
         table.settings[system_key(self.system)] = self.checkpoints[0].card.training
         table.settings |= {f"search of {self.system} on {group.test_set}": asdict(self.search) for group in table.index}

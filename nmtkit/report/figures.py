@@ -34,7 +34,7 @@ _COLOURS = (
     "#8C6D31",
 )  # mostly Okabe and Ito's
 DASHES = ("solid", "dashed", "dotted", "dashdot")
-SHADES = {"language model": "#d9d9d9", "word by word": "#fdf0c8", "reordering": "#cfe8f7", "plateau": "#e9f3e2"}
+SHADES = {"language model": "#d9d9d9", "word by word": "#fdf0c8", "reordering": "#cfe8f7", "plateau": "#c9e4bd"}
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
     "svg.fonttype": "none",

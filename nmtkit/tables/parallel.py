@@ -25,10 +25,8 @@ def variants(prefix: Path) -> dict[str, Path]:
                 kind = languages.canonical(ending)
             else:
                 continue
-            if found.setdefault(kind, path) != path:
-                raise InputError(
-                    f"Both {found[kind]} and {path} exist. Move one away, so that it is clear which to read."
-                )
+            if found.setdefault(kind, path) != path and lines.read_lines(found[kind]) != lines.read_lines(path):
+                raise InputError(f"{found[kind]} and {path} differ. Move away the one that is not meant.")
     return found
 
 

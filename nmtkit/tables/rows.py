@@ -85,6 +85,10 @@ class Rows:
                     )
         return merged
 
+    def require_rows(self) -> None:
+        if not self.index:
+            raise InputError(f"{self.name} has no rows. Give at least one sentence.")
+
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.schema.names]:
             raise InputError(

@@ -28,6 +28,7 @@ def test_perturb_warns_and_refuses(nmtkit, cases, data):
         "warning" not in nmtkit("perturb", cases / "keep.tr", "--kind", "case", "--from", "tr", "--probability", 1).err
     )
     nmtkit.refuses("perturb", cases / "keep.tr", "--kind", "case", saying="--from")
+    nmtkit.refuses("perturb", cases / "empty.txt", "-o", "out.parquet", saying="no rows")
     nmtkit.refuses("perturb", cases / "keep.en", saying="--kind misspell")
     nmtkit.refuses("perturb", cases / "keep.en", "--kind", "typo", saying="misspell or case")
     nmtkit.refuses("perturb", stdin=nmtkit("perturb", data / "test.parquet").out, saying="already has a perturbation")

@@ -54,6 +54,15 @@ def test_a_cut_off_or_misnamed_archive_is_refused(suffix, cut):
         read_lines(path)
 
 
+def test_a_file_beside_its_archive_is_ambiguous_only_if_they_differ(cases):
+    assert len(pairs(cases / "plain")) == 5
+    for name in ("a.en", "a.fr"):
+        Path(name).write_text("new")
+    Path("a.fr.xz").write_bytes(lzma.compress(b"old"))
+    with pytest.raises(InputError, match=r"a\.fr and a\.fr\.xz differ"):
+        pairs("a")
+
+
 def test_quotes_in_tsv_are_text(cases):
     found = pairs(cases / "quotes.en-fr.tsv")
     assert len(found) == 3
