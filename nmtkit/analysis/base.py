@@ -116,6 +116,11 @@ def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     )  # NaN is null
 
 
+def require_comparable(table: Rows) -> None:
+    """Translations, and at least one side to compare them with."""
+    table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+
+
 def language_of(group: Group, column: str) -> str:
     return group.source_lang if column == "source" else group.target_lang
 

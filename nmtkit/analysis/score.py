@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from nmtkit.analysis import copying
-from nmtkit.analysis.base import COUNTS, Analysis, Measures, Results, has, totals
+from nmtkit.analysis.base import COUNTS, Analysis, Measures, Results, has, require_comparable, totals
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap, chrf, overlap, ter
 from nmtkit.tables.arrow import strings
@@ -42,7 +42,7 @@ class Score(Analysis):
         }
 
     def fit(self, table: Rows) -> None:
-        table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+        require_comparable(table)
         self.check_baseline(table)
 
     def check_baseline(self, table: Rows) -> None:

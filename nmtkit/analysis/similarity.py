@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from nmtkit import progress
 from nmtkit.analysis import copying
-from nmtkit.analysis.base import COUNTS, SIDES, Analysis, Measures, has, language_of, numbers
+from nmtkit.analysis.base import COUNTS, SIDES, Analysis, Measures, has, language_of, numbers, require_comparable
 from nmtkit.device import upload
 from nmtkit.metrics import bootstrap
 from nmtkit.models.encoders import Encoder, token_vectors
@@ -40,7 +40,7 @@ class Similarity(Analysis):
         return {"rmss": f"{self.encoder.signature}|pool:mean|k:{self.neighbours}"}
 
     def fit(self, table: Rows) -> None:
-        table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+        require_comparable(table)
         for group, part in table.groups():
             for _, keys in self._keys(group, part):
                 self._last_use |= dict.fromkeys(map(hash, keys), group)

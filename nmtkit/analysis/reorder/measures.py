@@ -13,7 +13,17 @@ from nmtkit.alignment.encoder import EncoderAligner
 from nmtkit.alignment.links import MOST_WORDS, Aligner, Sentences
 from nmtkit.alignment.saved import KINDS, Aligners
 from nmtkit.analysis import copying
-from nmtkit.analysis.base import COUNTS, SIDES, Analysis, Measures, has, language_of, numbers, totals
+from nmtkit.analysis.base import (
+    COUNTS,
+    SIDES,
+    Analysis,
+    Measures,
+    has,
+    language_of,
+    numbers,
+    require_comparable,
+    totals,
+)
 from nmtkit.analysis.reorder import fitting
 from nmtkit.device import Compute
 from nmtkit.errors import InputError, UsageError
@@ -75,7 +85,7 @@ class Reorder(Analysis):
         return settings.get(cls.name, {}).get("word order") == "words:spaces"
 
     def fit(self, table: Rows) -> None:
-        table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+        require_comparable(table)
         if self.kind in KINDS:
             self._learnt = fitting.fit(table, self.kind, self.bitext, self.pretokenized, self.compute.device)
             if self.save:
