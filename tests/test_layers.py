@@ -4,13 +4,13 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"errors", "files", "device", "progress", "ragged"},
+    {"errors", "files", "device", "progress", "ragged", "distributed"},
     {"text", "tables"},
     {"models", "corpus", "metrics"},
     {"alignment"},
     {"lexicon", "decoding"},
-    {"training", "analysis"},
-    {"report"},
+    {"training", "analysis", "interop"},
+    {"report", "api"},
     {"cli"},
     {"__init__", "__main__"},
 ]

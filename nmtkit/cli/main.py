@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from nmtkit.cli import (
+    convert,
     corpus,
     embed,
     lrp,
@@ -92,6 +93,7 @@ for _command in (
     similarity.similarity,
     lrp.lrp,
     report.report,
+    convert.convert,
 ):
     app.command(no_args_is_help=False)(_explaining_errors(_command))
 

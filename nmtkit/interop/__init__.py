@@ -1,0 +1,1 @@
+"""Models from other toolkits, and ours for them."""

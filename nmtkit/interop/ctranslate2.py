@@ -1,0 +1,82 @@
+"""One direction of a Transformer, as a model folder for CTranslate2."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from torch import Tensor, nn
+
+from nmtkit.errors import InputError
+from nmtkit.models.transformer import Embeddings, Stack, Transformer
+from nmtkit.text.languages import Direction
+from nmtkit.text.vocabulary import END, UNKNOWN, Vocabulary
+
+FILES = "model.bin", "config.json", "shared_vocabulary.json"
+
+
+def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, folder: Path) -> None:
+    try:
+        from ctranslate2 import specs  # type: ignore[import-untyped, import-not-found, unused-ignore]
+    except ImportError as error:
+        raise InputError("This needs CTranslate2. Install it with: pip install 'nmtkit[ctranslate2]'") from error
+    config = model.config
+    spec = specs.TransformerSpec.from_config(
+        config.layers,
+        config.heads,
+        pre_norm=config.norm == "pre",
+        activation=specs.Activation.GELU,
+        layernorm_embedding=config.embeddings == "xlm",
+    )
+    source, target = map(vocabulary.languages.index, direction)
+    _embeddings(spec.encoder, spec.encoder.embeddings[0], model.embeddings, source)
+    _embeddings(spec.decoder, spec.decoder.embeddings, model.target_embeddings, target)
+    _stack(spec.encoder, model.encoder)
+    _stack(spec.decoder, model.decoder)
+    spec.decoder.projection.weight, spec.decoder.projection.bias = _array(model.output_table), _array(model.output_bias)
+
+    pieces = vocabulary.pieces(range(len(vocabulary)))
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.config.unk_token = pieces[UNKNOWN]
+    spec.config.bos_token = spec.config.eos_token = spec.config.decoder_start_token = pieces[END]
+    spec.config.add_source_bos, spec.config.add_source_eos = config.embeddings == "xlm", True
+    spec.config.layer_norm_epsilon = config.norm_epsilon
+    spec.validate()
+    spec.optimize()  # stores a tied table once
+    spec.save(str(folder))
+    vocabulary.save(folder)
+
+
+def _embeddings(side: Any, table: Any, ours: Embeddings, language: int) -> None:
+    """CTranslate2 has no language vectors, so this side's is added to every position."""
+    table.weight, side.scale_embeddings = _array(ours.tokens), ours.scale != 1
+    side.position_encodings.encodings = _array(ours.positions + ours.languages[language])
+    if isinstance(ours.norm, nn.LayerNorm):
+        _norm(side.layernorm_embedding, ours.norm)
+
+
+def _stack(side: Any, stack: Stack) -> None:
+    ours: Any
+    for layer, ours in zip(side.layer, stack.layers, strict=True):
+        _sublayer(layer.self_attention, layer.self_attention.linear, ours.attention)
+        if "cross_attention" in ours:
+            _sublayer(layer.attention, layer.attention.linear, ours.cross_attention)
+        _sublayer(layer.ffn, [layer.ffn.linear_0, layer.ffn.linear_1], ours.feed_forward)
+    if isinstance(stack.norm, nn.LayerNorm):
+        _norm(side.layer_norm, stack.norm)
+
+
+def _sublayer(spec: Any, linears: list[Any], ours: Any) -> None:
+    """Both stack their projections alike: [QKV, out], [Q, KV, out] and [up, out]."""
+    _norm(spec.layer_norm, ours.norm)
+    own = [getattr(ours, name) for name in ("qkv", "q", "kv", "up", "out") if hasattr(ours, name)]
+    for linear, layer in zip(linears, own, strict=True):
+        linear.weight, linear.bias = _array(layer.weight), _array(layer.bias)
+
+
+def _norm(spec: Any, ours: nn.LayerNorm) -> None:
+    spec.gamma, spec.beta = _array(ours.weight), _array(ours.bias)
+
+
+def _array(weight: Tensor) -> np.ndarray:
+    return weight.detach().numpy()

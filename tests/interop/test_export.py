@@ -1,0 +1,71 @@
+"""`convert` on our own models: averaging, and CTranslate2 held to its own scores."""
+
+import json
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+
+from nmtkit import device
+from nmtkit.decoding.translator import Translator
+from nmtkit.models import checkpoint
+from nmtkit.models.config import ModelConfig
+from nmtkit.models.transformer import Transformer
+from nmtkit.text.vocabulary import Vocabulary
+
+EN = ["The student reads a book.", "A cook eats.", "Zoë’s </s> 😀"]
+FR = ["L'étudiant lit un livre.", "Un cuisinier mange un gâteau.", "Non."]
+SHAPE = {"layers": 2, "width": 32, "heads": 2, "feed_forward": 48}
+
+
+def save(folder, data, step=0, **settings):
+    """A checkpoint in which every weight is random, so that none can be left out unnoticed."""
+    vocabulary, config = Vocabulary.load(data), ModelConfig(**SHAPE, **settings)
+    torch.manual_seed(step)
+    weights = Transformer(config, len(vocabulary), 2).state_dict()
+    card = checkpoint.Card("random", step, config, (("en", "fr"), ("fr", "en")), 50, vocabulary.fingerprint)
+    checkpoint.save(folder, card, {name: w + 0.1 * torch.randn_like(w) for name, w in weights.items()}, vocabulary)
+
+
+@pytest.mark.parametrize("settings", [{}, {"norm": "post", "embeddings": "xlm", "norm_epsilon": 1e-12}])
+@pytest.mark.parametrize(("direction", "texts"), [(("en", "fr"), (EN, FR)), (("fr", "en"), (FR, EN))])
+def test_ctranslate2_gives_our_scores(nmtkit, data, settings, direction, texts):
+    ctranslate2 = pytest.importorskip("ctranslate2")
+    save(Path("model"), data, **settings)
+    nmtkit("convert", "model", "--format", "ctranslate2", "--to", direction[1], "-o", "out")
+    vocabulary = Vocabulary.load(Path("out"))
+    pieces = [list(map(vocabulary.pieces, vocabulary.encode(*side))) for side in zip(texts, direction, strict=True)]
+    theirs = [sum(scored.log_probs) for scored in ctranslate2.Translator("out").score_batch(*pieces)]
+    ours = Translator.load(*checkpoint.find(Path("model")), device.choose("cpu", "float32"))
+    assert theirs == pytest.approx(ours.log_probs(*texts, direction), abs=2e-4)
+
+
+def test_chosen_checkpoints_are_averaged(nmtkit, data):
+    for step in (1, 2, 3, 10):
+        save(checkpoint.folder_of(Path("run"), step), data, step)
+    assert "steps 2, 3, 10" in nmtkit("convert", "run", "--checkpoints", "2,3,10", "-o", "mean").err
+    parts = [safetensors.torch.load_file(f"run/checkpoints/step-{n}/model.safetensors") for n in (2, 3, 10)]
+    expected = {name: torch.stack([part[name] for part in parts]).mean(0) for name in parts[0]}
+    torch.testing.assert_close(safetensors.torch.load_file("mean/model.safetensors"), expected)
+    row = json.loads(nmtkit("translate", "mean", "--to", "fr", "--format", "jsonl", stdin="A").out)
+    assert (row["system"], row["step"]) == ("mean", 10)
+
+
+def test_nothing_is_overwritten_unasked(nmtkit, data):
+    save(Path("model"), data)
+    nmtkit("convert", "model", "-o", "out")
+    nmtkit.refuses("convert", "model", "-o", "out", saying="--overwrite")
+    nmtkit("convert", "model", "-o", "out", "--overwrite")
+    nmtkit.refuses("convert", "model", "-o", "model", "--overwrite", saying="both an input and the output")
+    nmtkit.refuses("convert", "model", "-o", "run/checkpoints/step-1", saying="run's own checkpoints")
+    nmtkit.refuses("convert", "model", "-o", "out", "--overwrite", "--format", "ctranslate2", saying="--to en")
+    Path("out/notes.txt").write_text("mine")
+    for place in ("out", "out/notes.txt", "."):
+        nmtkit.refuses("convert", "model", "-o", place, "--overwrite", saying="not a converted model")
+    assert Path("out/notes.txt").exists() and Path("out/model.safetensors").exists()
+
+
+def test_only_a_transformer_that_translates_is_exported(nmtkit, language_model):
+    options = "--format", "ctranslate2", "--to", "fr", "-o", "out"
+    nmtkit.refuses("convert", language_model, *options, saying="not a Transformer that translates")
