@@ -7,6 +7,10 @@ from typer import Argument, Option
 
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: the GPU if there is one.")]
 Precision = Annotated[Literal["float32", "bfloat16"] | None, Option(help="Default: the fastest that the device has.")]
+DecodingPrecision = Annotated[
+    Literal["float32", "bfloat16", "int8"] | None,
+    Option("--precision", help="Default: bfloat16 if the device has instructions for it. int8 is for a CPU."),
+]
 From = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 To = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Source = Annotated[Path | None, Option(metavar="FILE", help="Source sentences, one a line.")]

@@ -27,10 +27,14 @@ def preprocess(
     max_mono: Annotated[int | None, Option(min=1, metavar="N", help="Sample this many lines of --mono text.")] = None,
     max_tokens: Annotated[int, Option(min=1, metavar="N", help="Drop training sentences with more pieces.")] = 254,
     vocab_size: Annotated[int | None, Option(metavar="N", help="Pieces at most. Default: by the text's size.")] = None,
-    vocab_type: Annotated[Literal["bpe", "unigram"] | None, Option(help="Default: bpe.")] = None,
+    vocab_type: Annotated[
+        Literal["bpe", "unigram", "word"] | None,
+        Option(help="Default: bpe. word implies --moses."),
+    ] = None,
     vocab: Annotated[Path | None, Option(metavar="DATA|RUN", help="Reuse this vocabulary and its settings.")] = None,
     moses: Annotated[bool, Option("--moses", help="Normalise and tokenise as Moses does (lossy).")] = False,
     lowercase: Annotated[bool, Option("--lowercase", help="Train on, and translate into, lower case.")] = False,
+    truecase: Annotated[bool, Option("--truecase", help="Give first words their usual case (lossy).")] = False,
     seed: options.Seed = 1,
 ) -> None:
     """Clean text, learn a vocabulary, and write a data folder.
@@ -46,10 +50,12 @@ def preprocess(
     from nmtkit.corpus import prepare, sources
 
     pair = languages.parse_pair(langs)
-    if vocab and (vocab_size or vocab_type or moses or lowercase):
+    if vocab and (vocab_size or vocab_type or moses or lowercase or truecase):
         raise UsageError("--vocab brings its own size, type and text settings. Leave those options out.")
+    if lowercase and truecase:
+        raise UsageError("--lowercase leaves no case for --truecase to keep. Use one of them.")
     settings = prepare.Options(
-        unpair, max_mono, max_tokens, vocab_size, vocab_type or "bpe", moses, lowercase, seed,
+        unpair, max_mono, max_tokens, vocab_size, vocab_type or "bpe", moses, lowercase, truecase, seed,
         sources.parse_columns(columns, pair),
     )  # fmt: skip
     found = sources.find(folder, pair, train or (), valid, test or (), mono or ())

@@ -16,7 +16,7 @@ from nmtkit.errors import InputError, UsageError
 from nmtkit.ragged import Ragged
 from nmtkit.tables import parallel
 from nmtkit.tables.parallel import Pair
-from nmtkit.text import vocabulary as vocabularies
+from nmtkit.text import learning
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
 from nmtkit.text.words import sentence_key
 
@@ -33,6 +33,7 @@ class Options:
     vocab_type: str = "bpe"
     moses: bool = False
     lowercase: bool = False
+    truecase: bool = False
     seed: int = 1
     columns: Mapping[str, str] = field(default_factory=dict)
 
@@ -50,8 +51,8 @@ def prepare(
         training, held_out = _read(sources, pair, options)
         if vocabulary is None:
             lines = {x: [line for t in training.values() if x in t.languages for line in t.column(x)] for x in pair}
-            settings = TextSettings(pair, options.moses, options.lowercase)
-            vocabulary = vocabularies.learn(lines, settings, options.vocab_size, options.vocab_type, options.seed)
+            settings = TextSettings(pair, options.moses, options.lowercase, options.truecase)
+            vocabulary = learning.learn(lines, settings, options.vocab_size, options.vocab_type, options.seed)
         tokens = {name: _encode(text, vocabulary, options.max_tokens) for name, text in training.items()}
         _refuse_empty(training, sources)
         if options.unpair:
@@ -63,7 +64,7 @@ def prepare(
             len(vocabulary),
             _write_tokens(staged, training, tokens, len(vocabulary)),
             options.seed,
-            asdict(options) | {"moses": vocabulary.settings.moses, "lowercase": vocabulary.settings.lowercase},
+            asdict(options) | {key: getattr(vocabulary.settings, key) for key in ("moses", "lowercase", "truecase")},
             {name: Counts(len(text.rows), dict(text.dropped)) for name, text in (training | held_out).items()},
         )
         for name, text in (training | held_out).items():

@@ -9,7 +9,7 @@ import torch
 from nmtkit.decoding import search
 from nmtkit.decoding.search import Found
 from nmtkit.errors import UsageError
-from nmtkit.models.transformer import Transformer
+from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
@@ -35,14 +35,14 @@ class Search:
         if self.temperature <= 0:
             raise UsageError("--temperature must be above 0. For the likeliest words, use --beam 1.")
 
-    def limits(self, model: Transformer, source: Ragged) -> np.ndarray:
+    def limits(self, model: EncoderDecoder, source: Ragged) -> np.ndarray:
         slope, extra = self.limit
         return np.clip((slope * source.lengths).astype(np.int64) + extra, 1, model.config.positions - 1)
 
 
 @torch.inference_mode()
 def generate(
-    model: Transformer,
+    model: EncoderDecoder,
     source: Ragged,
     languages: tuple[int, int],
     settings: Search,
@@ -78,7 +78,7 @@ def generate(
 
 
 @torch.inference_mode()
-def rescore(model: Transformer, source: Ragged, target: Ragged, languages: tuple[int, int]) -> np.ndarray:
+def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tuple[int, int]) -> np.ndarray:
     log_probs = np.empty(len(source))
     for batch in length_batches(np.maximum(source.lengths, target.lengths) + 2, _batch_tokens(model) // 8):
         memory = model.encode(source.take(batch), languages[0])
@@ -86,5 +86,5 @@ def rescore(model: Transformer, source: Ragged, target: Ragged, languages: tuple
     return log_probs
 
 
-def _batch_tokens(model: Transformer) -> int:
+def _batch_tokens(model: EncoderDecoder) -> int:
     return _BATCH_CELLS[model.device.type] // (model.config.layers * max(model.config.width, 256))

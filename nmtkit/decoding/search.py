@@ -1,13 +1,13 @@
 """Greedy, sampled and beam search over any model that can take a step."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nmtkit.device import upload
+from nmtkit.models.network import Stepper
 from nmtkit.models.ops import likeliest
 from nmtkit.models.packing import bucket
 from nmtkit.ragged import Ragged
@@ -15,14 +15,6 @@ from nmtkit.text.vocabulary import END
 
 # Looking for finished sentences makes a GPU wait, so there it is done less often.
 STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 8}
-
-
-class Stepper(Protocol):
-    def step(self, tokens: Tensor) -> Tensor:
-        """Take each hypothesis's latest token and give the logits of the next."""
-
-    def select(self, hypotheses: Tensor) -> None:
-        """Go on with these hypotheses, which may repeat."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from nmtkit.decoding import batched
 from nmtkit.decoding.batched import Search
 from nmtkit.device import Compute
 from nmtkit.models.checkpoint import Checkpoint
-from nmtkit.models.transformer import Transformer
+from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged
 from nmtkit.text import words
 from nmtkit.text.languages import Direction
@@ -29,7 +29,7 @@ class Hypothesis(NamedTuple):
 
 @dataclass
 class Translator:
-    model: Transformer
+    model: EncoderDecoder
     vocabulary: Vocabulary
     longest: int  # a line with more pieces is split, since a model drops text from lengths that it never saw
     batch_tokens: int | None = None

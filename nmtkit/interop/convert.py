@@ -12,7 +12,8 @@ from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import ctranslate2
 from nmtkit.models import checkpoint
 from nmtkit.models.checkpoint import Card, Checkpoint
-from nmtkit.models.transformer import LanguageModel, Transformer
+from nmtkit.models.network import Network
+from nmtkit.models.transformer import Transformer
 from nmtkit.progress import say, warn
 from nmtkit.text import languages
 from nmtkit.text import vocabulary as vocabularies
@@ -23,7 +24,7 @@ _WRITTEN = {checkpoint.WEIGHTS_FILE, checkpoint.CONFIG_FILE, *vocabularies.FILES
 
 class Loaded(NamedTuple):
     card: Card
-    model: LanguageModel
+    model: Network
     vocabulary: Vocabulary
 
 

@@ -20,11 +20,10 @@ def attend(
         from nmtkit.models.kernels.tensors import Attend  # a GPU need not wait for numba to load
 
         return Attend.apply(x, kv, queries.text, keys.text, heads, causal)
-    q, k, v = (
-        queries.to_heads(x, 3, heads) if kv is None else (*queries.to_heads(x, 1, heads), *keys.to_heads(kv, 2, heads))
-    )
+    parts = queries.padded(x).chunk(3, -1) if kv is None else (queries.padded(x), *keys.padded(kv).chunk(2, -1))
+    q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
     mixed = F.scaled_dot_product_attention(q, k, v, None if causal else keys.visible, dropout, is_causal=causal)
-    return queries.from_heads(mixed)
+    return queries.unpadded(mixed.transpose(1, 2))
 
 
 def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:

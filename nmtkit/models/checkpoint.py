@@ -17,6 +17,8 @@ from nmtkit import files
 from nmtkit.device import Compute
 from nmtkit.errors import InputError, UsageError
 from nmtkit.models.config import ModelConfig
+from nmtkit.models.lstm import LSTM
+from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.models.transformer import LanguageModel, Transformer
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import Vocabulary
@@ -40,6 +42,7 @@ class Card(msgspec.Struct, frozen=True):
     longest: int  # the most pieces in a sentence that it was trained on
     vocabulary: str  # its fingerprint
     is_translator: bool = True
+    is_causal: bool = False  # a language model that writes left to right: a decoder that was never given a source
     training: dict[str, Any] = {}  # the run's settings, and `warm_start_steps`, for reports
     weights: str = ""  # their SHA-256
     version: int = VERSION
@@ -58,11 +61,10 @@ class Checkpoint:
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.load(self.folder, self.card.vocabulary)
 
-    def model(self, compute: Compute) -> LanguageModel:
+    def model(self, compute: Compute) -> Network:
         vocabulary, path = self.vocabulary(), self.folder / WEIGHTS_FILE
-        kind = Transformer if self.card.is_translator else LanguageModel
         with _SkipInitialisation():
-            model = kind(self.card.model, len(vocabulary), len(vocabulary.languages))
+            model = network(self.card, vocabulary)
         try:
             weights = safetensors.torch.load_file(path)
             model.load_state_dict(
@@ -74,15 +76,22 @@ class Checkpoint:
             raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
         return model.requires_grad_(False).eval()
 
-    def translation_model(self, compute: Compute) -> Transformer:
+    def translation_model(self, compute: Compute) -> EncoderDecoder:
         if not self.card.is_translator:
             raise InputError(
                 f"{self.folder} is a language model, which cannot translate. "
                 "Train it first: nmtkit train DATA --init THIS_RUN -o RUN."
             )
         model = self.model(compute)
-        assert isinstance(model, Transformer)
+        assert isinstance(model, EncoderDecoder)
         return model
+
+
+def network(card: Card, vocabulary: Vocabulary) -> Network:
+    """With random weights."""
+    has_decoder = card.is_translator or card.is_causal
+    kind = LSTM if card.model.kind == "lstm" else Transformer if has_decoder else LanguageModel
+    return kind(card.model, len(vocabulary), len(vocabulary.languages))
 
 
 class _SkipInitialisation(TorchFunctionMode):

@@ -16,6 +16,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ModelConfig(Settings, frozen=True):
+    kind: Literal["transformer", "lstm"] = "transformer"
     layers: Positive = 3  # in each stack
     width: Positive = 128
     heads: Positive = 4
@@ -24,13 +25,19 @@ class ModelConfig(Settings, frozen=True):
     norm_epsilon: Annotated[float, Meta(gt=0)] = 1e-5
     positions: Annotated[int, Meta(ge=16)] = 512
     # "xlm": unscaled embeddings under a layer norm, a set for each stack, and `</s>` before the source too
-    embeddings: Literal["shared", "xlm"] = "shared"
+    # "separate": for an LSTM, a table for the encoder and two for each decoder
+    embeddings: Literal["shared", "xlm", "separate"] = "shared"
+    vectors: bool = False  # the encoder reads cross-lingual vectors
     dropout: Dropout = 0.1
     attention_dropout: Dropout = 0.0
 
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} is not a multiple of heads {self.heads}")
+        if self.embeddings != "shared" and (self.embeddings == "separate") != (self.kind == "lstm"):
+            raise ValueError(f"embeddings {self.embeddings} do not suit kind {self.kind}")
+        if self.kind == "lstm" and self.width % 2:
+            raise ValueError(f"width {self.width} is odd, and each direction of the encoder has half")
 
 
 PRESETS = {
@@ -47,4 +54,5 @@ PRESETS = {
         embeddings="xlm",
         attention_dropout=0.1,
     ),
+    "lstm": ModelConfig(kind="lstm", layers=1, width=256, heads=1, dropout=0.2),
 }

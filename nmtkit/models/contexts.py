@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from nmtkit.device import upload
 from nmtkit.models.attention import attend, attend_to_rows
+from nmtkit.models.network import Encoded
 from nmtkit.models.packing import Packed
 
 
@@ -20,12 +21,6 @@ class Context(Protocol):
 
     def across(self, project: nn.Module, q: Tensor) -> Tensor:
         """Attention to the source, whose keys and values `project` makes from the encoder's output."""
-
-
-@dataclass
-class Encoded:
-    source: Packed
-    states: Tensor
 
 
 @dataclass

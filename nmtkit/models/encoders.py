@@ -70,10 +70,11 @@ class _Own:
     def __init__(self, path: Path, layer: int | None, compute: Compute) -> None:
         (found,) = checkpoint.find(path)
         self._path, self._vocabulary, self._model = path, found.vocabulary(), found.model(compute)
-        config, stack = found.card.model, self._model.encoder
+        config = found.card.model
+        if found.card.is_causal:
+            raise InputError(f"{path} is a left-to-right model and has no encoder. Use one from --objective mlm.")
         layer = _chosen_layer(layer, config.layers, path)
-        del stack.sublayers[len(stack.sublayers) // config.layers * layer :]
-        stack.norm = nn.Identity()
+        self._model.keep_encoder_layers(layer)
         self.signature = f"encoder:{found.card.run}@{found.card.weights[:12]}|layer:{layer}"
         self.width, self.window, self.device = config.width, max(1, found.card.longest), compute.device
 

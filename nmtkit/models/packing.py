@@ -1,8 +1,7 @@
-"""Sentences on the device, packed end to end so that only attention ever sees padding."""
+"""Sentences on the device, packed end to end so that only attention and recurrence ever see padding."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +9,6 @@ from torch import Tensor
 
 from nmtkit.device import upload
 from nmtkit.ragged import Ragged
-from nmtkit.text.vocabulary import PAD
 
 
 def bucket(size: int, steps: int) -> int:
@@ -19,73 +17,85 @@ def bucket(size: int, steps: int) -> int:
     return -(-size // unit) * unit
 
 
-@dataclass
+class Shape(NamedTuple):
+    sentences: int
+    length: int
+    tokens: int
+
+    @staticmethod
+    def of(text: Ragged) -> "Shape":
+        return Shape(len(text), int(text.lengths.max()), bucket(len(text.values), 16))
+
+    @staticmethod
+    def common(*texts: Ragged) -> "Shape":
+        """One of very few shapes, which holds each of the texts."""
+        sentences, length, tokens = map(max, zip(*map(Shape.of, texts), strict=True))
+        return Shape(bucket(sentences, 2), bucket(max(length, 8), 2), bucket(tokens, 8))
+
+
 class Packed:
-    """The tokens of a batch, followed by some padding slots that round their number up. Built on the host."""
+    """The tokens of a batch, followed by padding tokens that round their number up.
 
-    text: Ragged
-    sentence_languages: np.ndarray
-    device: torch.device
-    _indexes: dict[tuple[int, int], tuple[Tensor, Tensor]] = field(default_factory=dict)
+    All that the device needs is in `tensors`, whose sizes follow from the shape alone.
+    """
 
-    def __post_init__(self) -> None:
-        self.sentences, self.length = len(self.text), bucket(int(self.text.lengths.max()), 8)
-        self._real = np.arange(self.length) < self.text.lengths[:, None]
-        spare = bucket(len(self.text.values), 16) - len(self.text.values)
-        self.slots = np.concatenate([np.flatnonzero(self._real), np.flatnonzero(~self._real)[:spare]])
-        self.tokens = self.per_token(self.text.values, PAD)
-        self.positions = self.per_token(self.text.positions, 0)
-        self.languages = self.per_token(self.sentence_languages[self.text.rows], 0)
+    def __init__(
+        self,
+        text: Ragged,
+        languages: np.ndarray | int,
+        device: torch.device,
+        shape: Shape | None = None,
+        parts: Ragged | None = None,
+    ) -> None:
+        """`languages` has one for each sentence or, if sentences are divided into `parts`, for each of those."""
+        self.text, self.device = text, device
+        self.sentences, self.length, self.size = shape or Shape.of(text)
+        count, parts = len(text.values), parts or text
+        self.length += count == self.sentences * self.length < self.size  # padding tokens need an empty slot
+        self.sentence_languages = np.broadcast_to(languages, len(parts))
+        slots = text.rows * self.length + text.positions
+        by_slot = np.zeros((2, self.sentences * self.length), np.int64)
+        by_slot[0, slots], by_slot[1, slots] = np.arange(count), 1
+        by_token = np.zeros((4, self.size), np.int64)
+        by_token[:, :count] = text.values, parts.positions, self.sentence_languages[parts.rows], slots
+        by_token[3, count:] = by_slot[1].argmin()
+        self.tensors = upload(by_token, device), upload(by_slot, device)
+        (self.tokens, self.positions, self.languages, self._slots), (self._owners, self._filled) = self.tensors
 
     def per_token(self, values: np.ndarray, fill: float) -> Tensor:
-        """One value for each real token, and `fill` for the padding slots."""
-        return upload(np.pad(values, (0, len(self.slots) - len(values)), constant_values=fill), self.device)
+        """One value for each real token, and `fill` for the padding."""
+        padded = np.full(self.size, fill, values.dtype)
+        padded[: len(values)] = values
+        return upload(padded, self.device)
+
+    @cached_property
+    def real(self) -> Tensor:
+        """[sentence, position]"""
+        return self._filled.view(self.sentences, self.length).bool()
 
     @cached_property
     def visible(self) -> Tensor:
-        """[sentence, 1, 1, position]: true for real tokens."""
-        return upload(self._real[:, None, None], self.device)
+        """[sentence, 1, 1, position]. Even a padding sentence shows its first, so that no softmax is empty."""
+        return (self.real | (torch.arange(self.length, device=self.device) == 0))[:, None, None]
 
     def padded(self, x: Tensor) -> Tensor:
-        """[token, channel] -> [sentence, position, channel]. Padding repeats some real token."""
-        return self.to_heads(x, 1, 1)[0, :, 0, : int(self.text.lengths.max())]
+        """[token, channel] -> [sentence, position, channel]. Padding repeats a real token, and must get no gradient."""
+        return _Move.apply(x, self._owners, self._slots, None).view(self.sentences, self.length, -1)
 
-    def to_heads(self, x: Tensor, parts: int, heads: int) -> Tensor:
-        """[token, part * head * channel] -> [part, sentence, head, position, channel], in one copy."""
-        padded = _Move.apply(x.view(len(x) * parts * heads, -1), *self._moves(parts, heads), None)
-        return padded.view(parts, self.sentences, heads, self.length, -1)
-
-    def from_heads(self, x: Tensor) -> Tensor:
-        """[sentence, head, position, channel] -> [token, head * channel]."""
-        spread, gather = self._moves(1, x.shape[1])
-        return _Move.apply(x.reshape(-1, x.shape[-1]), gather, spread, self._unused(x.shape[1])).view(
-            len(self.slots), -1
-        )
-
-    def _moves(self, parts: int, heads: int) -> tuple[Tensor, Tensor]:
-        """For each padded row its packed row (any, for an unused slot), and for each packed row its padded row."""
-        if (parts, heads) not in self._indexes:
-            sentence, position = np.divmod(self.slots[:, None, None], self.length)
-            part, head = np.ogrid[:parts, :heads]
-            gather = (((part * self.sentences + sentence) * heads + head) * self.length + position).ravel()
-            spread = np.zeros(parts * self.sentences * heads * self.length, np.int64)
-            spread[gather] = np.arange(len(gather))
-            self._indexes[parts, heads] = upload(spread, self.device), upload(gather, self.device)
-        return self._indexes[parts, heads]
-
-    def _unused(self, heads: int) -> Tensor:
-        return upload(np.flatnonzero(~np.repeat(self._real[:, None], heads, axis=1)), self.device)
+    def unpadded(self, x: Tensor) -> Tensor:
+        """[sentence, position, ...] -> [token, channel]"""
+        return _Move.apply(x.reshape(len(self._owners), -1), self._slots, self._owners, self.real.view(-1, 1))
 
 
 class _Move(torch.autograd.Function):
     """Select rows. No real row is taken twice, so the gradient is a selection too, and not a slow scattered sum."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, index: Tensor, inverse: Tensor, dropped: Tensor | None) -> Tensor:
-        ctx.inverse, ctx.dropped = inverse, dropped
+    def forward(ctx: Any, x: Tensor, index: Tensor, inverse: Tensor, kept: Tensor | None) -> Tensor:
+        ctx.inverse, ctx.kept = inverse, kept
         return x.index_select(0, index)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         moved = gradient.index_select(0, ctx.inverse)
-        return moved if ctx.dropped is None else moved.index_fill_(0, ctx.dropped, 0), None, None, None
+        return moved if ctx.kept is None else moved.mul_(ctx.kept), None, None, None

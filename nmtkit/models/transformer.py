@@ -5,16 +5,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.device import upload
 from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
-from nmtkit.models.contexts import Context, Encoded, Sentences, Steps
+from nmtkit.models.contexts import Context, Sentences, Steps
 from nmtkit.models.linear import Linear
+from nmtkit.models.network import Encoded, EncoderDecoder, Network, normal
 from nmtkit.models.packing import Packed
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
-
-Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages
 
 
 class Embeddings(nn.Module):
@@ -22,14 +20,14 @@ class Embeddings(nn.Module):
         super().__init__()
         width, xlm = config.width, config.embeddings == "xlm"
         self.scale = 1.0 if xlm else width**0.5
-        self.tokens = _normal(pieces, width, width**-0.5)
-        self.languages = _normal(languages, width, width**-0.5 if xlm else 0.3)
-        self.positions = _normal(config.positions, width, width**-0.5) if xlm else _sinusoids(config.positions, width)
+        self.tokens = normal(pieces, width, width**-0.5)
+        self.languages = normal(languages, width, width**-0.5 if xlm else 0.3)
+        self.positions = normal(config.positions, width, width**-0.5) if xlm else _sinusoids(config.positions, width)
         self.norm = nn.LayerNorm(width, config.norm_epsilon) if xlm else nn.Identity()
 
-    def forward(self, tokens: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
+    def forward(self, vectors: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
         place = ops.lookup(self.positions, positions) + ops.lookup(self.languages, languages)
-        return self.norm(torch.add(place, ops.lookup(self.tokens, tokens), alpha=self.scale))
+        return self.norm(torch.add(place, vectors, alpha=self.scale))
 
 
 class Sublayer(nn.Module):
@@ -100,12 +98,11 @@ class Stack(nn.Module):
         return self.norm(x)
 
 
-class LanguageModel(nn.Module):
+class LanguageModel(Network):
     """The encoder, with an output layer tied to its embeddings: a masked language model."""
 
     def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
-        super().__init__()
-        self.config = config
+        super().__init__(config, pieces, languages)
         self.embeddings = Embeddings(config, pieces, languages)
         self.encoder = Stack(config, attention=SelfAttention, feed_forward=FeedForward)
         self.output_bias = nn.Parameter(torch.zeros(pieces))
@@ -114,34 +111,25 @@ class LanguageModel(nn.Module):
     def output_table(self) -> Tensor:
         return self.embeddings.tokens
 
-    @property
-    def device(self) -> torch.device:
-        return self.output_bias.device
+    def head(self, language: int) -> tuple[Tensor, Tensor]:
+        return self.output_table, self.output_bias
 
-    def pack(self, text: Ragged, languages: Languages) -> Packed:
-        return Packed(text, np.broadcast_to(languages, len(text)), self.device)
+    def keep_encoder_layers(self, count: int) -> None:
+        del self.encoder.sublayers[len(self.encoder.sublayers) // self.config.layers * count :]
+        self.encoder.norm = nn.Identity()
 
-    def encode(self, source: Ragged, languages: Languages) -> Encoded:
-        """Encode sentences given without their markers."""
-        source = source.append(END)
-        return self.read(self.pack(source.prepend(END) if self.config.embeddings == "xlm" else source, languages))
+    def marked(self, source: Ragged) -> Ragged:
+        return source.append(END).prepend(END) if self.config.embeddings == "xlm" else source.append(END)
 
     def read(self, tokens: Packed) -> Encoded:
-        x = self.embeddings(tokens.tokens, tokens.positions, tokens.languages)
+        x = self.embeddings(self.source_vectors(self.embeddings.tokens, tokens), tokens.positions, tokens.languages)
         return Encoded(tokens, self.encoder(x, self._sentences(tokens)))
-
-    def label_log_probs(self, states: Tensor, labels: Tensor) -> Tensor:
-        chunks = ops.logit_chunks(len(states), len(self.output_table), self.device)
-        logits = (ops.widened(linear.apply(states[chunk], self.output_table, self.output_bias)) for chunk in chunks)
-        return torch.cat(
-            [-F.cross_entropy(x, labels[c], reduction="none") for x, c in zip(logits, chunks, strict=True)]
-        )
 
     def _sentences(self, tokens: Packed, memory: Encoded | None = None) -> Sentences:
         return Sentences(tokens, self.config.heads, self.config.attention_dropout if self.training else 0.0, memory)
 
 
-class Transformer(LanguageModel):
+class Transformer(LanguageModel, EncoderDecoder):
     def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
         super().__init__(config, pieces, languages)
         self.decoder_embeddings = Embeddings(config, pieces, languages) if config.embeddings == "xlm" else None
@@ -155,58 +143,38 @@ class Transformer(LanguageModel):
     def output_table(self) -> Tensor:
         return self.target_embeddings.tokens
 
-    def decode(self, memory: Encoded, target: Ragged, languages: Languages) -> tuple[Packed, Tensor]:
-        """Teacher forcing: the state that predicts each token of `target`, and then its closing `</s>`."""
-        tokens = self.pack(target.prepend(END), languages)
-        x = self.target_embeddings(tokens.tokens, tokens.positions, tokens.languages)
-        return tokens, self.decoder(x, self._sentences(tokens, memory))
+    def embed_target(self, tokens: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
+        return self.target_embeddings(ops.lookup(self.output_table, tokens), positions, languages)
 
-    @torch.inference_mode()
-    def log_probs(self, memory: Encoded, target: Ragged, languages: Languages) -> np.ndarray:
-        """Each target's log-probability, its closing `</s>` included."""
-        tokens, states = self.decode(memory, target, languages)
-        labels = target.append(END)
-        values = self.label_log_probs(states, tokens.per_token(labels.values, END)).cpu().numpy()
-        return np.bincount(labels.rows, values[: len(labels.values)], len(target))
+    def write(self, memory: Encoded, tokens: Packed) -> Tensor:
+        x = self.embed_target(tokens.tokens, tokens.positions, tokens.languages)
+        return self.decoder(x, self._sentences(tokens, memory))
 
     def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> "Decoding":
         return Decoding(self, memory, language, pieces)
 
-    def start_from(self, other: LanguageModel) -> None:
-        """Copy another model's weights. A language model fills both stacks, leaving cross-attention as it is."""
-        weights = other.state_dict()
-        if not isinstance(other, Transformer):
+    def start_from(self, other: Network) -> None:
+        """A masked language model fills both stacks, leaving cross-attention as it is."""
+        if type(other) is LanguageModel:
             self.target_embeddings.load_state_dict(other.embeddings.state_dict())
             self.decoder.load_state_dict(other.encoder.state_dict(), strict=False)
-        self.load_state_dict(weights, strict=False)
+        super().start_from(other)
 
 
 class Decoding:
-    """The decoder taking one step at a time, as a search sees it."""
-
     def __init__(self, model: Transformer, memory: Encoded, language: int, pieces: np.ndarray | None) -> None:
         self.model, self.context = model, Steps(memory, model.config.heads)
-        self.table: Tensor = model.output_table
-        self.bias: Tensor = model.output_bias
-        if pieces is not None:
-            allowed = upload(pieces, model.device)
-            self.table, self.bias = self.table[allowed], self.bias[allowed]
-        self.table = linear.pack(self.table)
+        self.table, self.bias = model.search_head(language, pieces)
         self._language = torch.full((1,), language, device=model.device)
         self._positions = torch.arange(model.config.positions, device=model.device)[:, None]
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Take each hypothesis's latest token, and give the logits of the next over `pieces` or else all."""
         self.context.advance()
-        x = self.model.target_embeddings(tokens, self._positions[self.context.position], self._language)
+        x = self.model.embed_target(tokens, self._positions[self.context.position], self._language)
         return linear.apply(self.model.decoder(x, self.context), self.table, self.bias)
 
     def select(self, hypotheses: Tensor) -> None:
         self.context.select(hypotheses)
-
-
-def _normal(rows: int, width: int, deviation: float) -> nn.Parameter:
-    return nn.Parameter(torch.empty(rows, width).normal_(std=deviation))
 
 
 def _sinusoids(positions: int, width: int) -> nn.Parameter:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from nmtkit.device import upload
 from nmtkit.models import ops
-from nmtkit.models.packing import bucket
+from nmtkit.models.packing import Packed, bucket
 from nmtkit.models.transformer import LanguageModel, Transformer
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
@@ -78,7 +78,7 @@ class Masked:
         return len(self.labels)
 
     def loss(self, model: LanguageModel, smoothing: float) -> Tensor:
-        states = model.read(model.pack(self.text, self.language)).states
+        states = model.read(Packed(self.text, self.language, model.device)).states
         spare = (0, bucket(self.tokens, 16) - self.tokens)
         columns = self.places, self.labels, np.ones(self.tokens, np.float32)
         places, labels, weights = (upload(np.pad(column, spare), model.device) for column in columns)

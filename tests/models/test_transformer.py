@@ -96,7 +96,7 @@ def test_attention_and_its_gradient_equal_the_definition(kind, dtype, tolerance)
     queries, keys = (Packed(sentences(seed), np.zeros(9, int), torch.device("cpu")) for seed in (1, 2))
     keys = keys if kind == "cross" else queries
     torch.manual_seed(0)
-    shapes = [(len(queries.slots), 64), (len(keys.slots), 128)] if kind == "cross" else [(len(keys.slots), 192)]
+    shapes = [(queries.size, 64), (keys.size, 128)] if kind == "cross" else [(keys.size, 192)]
     inputs = [torch.randn(shape).to(dtype).requires_grad_() for shape in shapes]
     exact = [x.detach().double().requires_grad_() for x in inputs]
     pull = torch.randn(len(queries.text.values), 64).to(dtype)

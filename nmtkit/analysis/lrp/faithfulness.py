@@ -5,7 +5,7 @@ import torch
 
 from nmtkit.analysis.lrp.maps import Map
 from nmtkit.device import upload
-from nmtkit.models.transformer import Transformer
+from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
@@ -15,7 +15,7 @@ _TOKENS_AT_ONCE = 4096
 
 @torch.inference_mode()
 def falls(
-    model: Transformer, found: Map, target: np.ndarray, languages: tuple[int, int], seed: int
+    model: EncoderDecoder, found: Map, target: np.ndarray, languages: tuple[int, int], seed: int
 ) -> tuple[float, float]:
     """How far each step's predicted piece falls in log-probability, on average, when a fifth of the source is masked.
 
@@ -34,7 +34,7 @@ def falls(
             memory = model.encode(Ragged.from_rows(sources[some].tolist()), languages[0])
             tokens, states = model.decode(memory, Ragged.from_rows([target[:t].tolist() for t in some]), languages[1])
             last, labels = (upload(x, model.device) for x in (tokens.text.offsets[1:] - 1, found.predicted[some]))
-            values.append(model.label_log_probs(states[last], labels))
+            values.append(model.label_log_probs(states[last], labels, languages[1]))
         return torch.cat(values).cpu().numpy()
 
     def fall(ranking: np.ndarray) -> float:
@@ -44,5 +44,7 @@ def falls(
 
     memory = model.encode(Ragged.from_rows([source.tolist()]), languages[0])
     _, states = model.decode(memory, Ragged.from_rows([target.tolist()]), languages[1])
-    intact = model.label_log_probs(states[: len(steps)], upload(found.predicted, model.device)).cpu().numpy()
+    intact = (
+        model.label_log_probs(states[: len(steps)], upload(found.predicted, model.device), languages[1]).cpu().numpy()
+    )
     return fall(relevance), fall(np.random.default_rng(seed).random(relevance.shape))

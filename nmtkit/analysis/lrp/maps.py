@@ -9,6 +9,7 @@ import torch
 from nmtkit.analysis.lrp.rules import Rule
 from nmtkit.analysis.lrp.sweep import Pass
 from nmtkit.metrics.bootstrap import ratio
+from nmtkit.models.network import EncoderDecoder
 from nmtkit.models.transformer import Transformer
 from nmtkit.ragged import Ragged, length_batches
 
@@ -66,9 +67,10 @@ def _mean(values: np.ndarray) -> float:
 
 @torch.inference_mode()
 def explain(
-    model: Transformer, rule: Rule, source: Ragged, target: Ragged, languages: tuple[int, int]
+    model: EncoderDecoder, rule: Rule, source: Ragged, target: Ragged, languages: tuple[int, int]
 ) -> Iterator[tuple[int, Map]]:
     """Each sentence's number and map, in order of length."""
+    assert isinstance(model, Transformer)
     sizes = (np.maximum(source.lengths, target.lengths) + 2) ** 2
     for batch in length_batches(sizes, _BATCH_CELLS[model.device.type] // model.config.feed_forward):
         recorded = Pass(model, source.take(batch), target.take(batch), languages)

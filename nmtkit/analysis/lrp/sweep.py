@@ -40,10 +40,10 @@ class Pass:
 
     def relevance(self, rule: Rule) -> tuple[Tensor, Tensor]:
         """[sentence, step, token] for the source and for the decoder's input, whose first token is the start symbol."""
-        model, steps = self.model, int(self.target.text.lengths.max())
+        model, steps = self.model, self.target.length
         chosen = rule.logit(self._states, model.output_table[self.predicted], model.output_bias[self.predicted])
         chosen = self.target.padded(chosen) * self.target.visible[:, 0, 0, :steps, None]
-        longest = max(steps, int(self.source.text.lengths.max()))
+        longest = max(steps, self.source.length)
         size = max(1, CELLS[model.device.type] // (len(chosen) * longest * model.config.feed_forward))
         parts = [
             _Sweep(self, rule, range(start, min(start + size, steps))).run(chosen) for start in range(0, steps, size)

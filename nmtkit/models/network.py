@@ -1,0 +1,119 @@
+"""What training, search and the analyses need of a network, whatever its architecture."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nmtkit.device import upload
+from nmtkit.models import linear, ops
+from nmtkit.models.config import ModelConfig
+from nmtkit.models.packing import Packed
+from nmtkit.ragged import Ragged
+from nmtkit.text.vocabulary import END
+
+Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages
+
+
+@dataclass
+class Encoded:
+    source: Packed
+    states: Tensor
+
+
+class Stepper(Protocol):
+    """A decoder taking one step at a time, as a search sees it."""
+
+    def step(self, tokens: Tensor) -> Tensor:
+        """Take each hypothesis's latest token and give the logits of the next."""
+
+    def select(self, hypotheses: Tensor) -> None:
+        """Go on with these hypotheses, which may repeat."""
+
+
+class Network(nn.Module):
+    """An encoder and an output layer."""
+
+    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
+        super().__init__()
+        self.config, self.pieces = config, pieces
+        # Cross-lingual vectors, which the encoder reads instead of its embeddings: a row per language and piece.
+        self.vectors = normal(languages * pieces, config.width, config.width**-0.5) if config.vectors else None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def read(self, tokens: Packed) -> Encoded:
+        raise NotImplementedError
+
+    def head(self, language: int) -> tuple[Tensor, Tensor]:
+        """The output layer's table and bias."""
+        raise NotImplementedError
+
+    def keep_encoder_layers(self, count: int) -> None:
+        """Make `read` give the states after that many layers."""
+        raise NotImplementedError
+
+    def marked(self, source: Ragged) -> Ragged:
+        return source.append(END)
+
+    def encode(self, source: Ragged, languages: Languages) -> Encoded:
+        """Encode sentences given without their markers."""
+        return self.read(Packed(self.marked(source), languages, self.device))
+
+    def source_vectors(self, table: Tensor, tokens: Packed) -> Tensor:
+        if self.vectors is None:
+            return ops.lookup(table, tokens.tokens)
+        return ops.lookup(self.vectors, tokens.languages * self.pieces + tokens.tokens)
+
+    def label_log_probs(self, states: Tensor, labels: Tensor, language: int) -> Tensor:
+        chunks = ops.logit_chunks(len(states), self.pieces, states.device)
+        logits = (ops.widened(linear.apply(states[chunk], *self.head(language))) for chunk in chunks)
+        return torch.cat(
+            [-F.cross_entropy(x, labels[c], reduction="none") for x, c in zip(logits, chunks, strict=True)]
+        )
+
+    def start_from(self, other: "Network") -> None:
+        """Copy the weights that another network has too."""
+        self.load_state_dict(other.state_dict(), strict=False)
+
+
+class EncoderDecoder(Network):
+    has_decoder_per_language = False  # if so, the targets of one call share their language
+
+    def write(self, memory: Encoded, tokens: Packed) -> Tensor:
+        """Teacher forcing: the state that predicts what follows each token."""
+        raise NotImplementedError
+
+    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Stepper:
+        """Begin a search, whose logits cover `pieces` or else all."""
+        raise NotImplementedError
+
+    def decode(self, memory: Encoded, target: Ragged, languages: Languages) -> tuple[Packed, Tensor]:
+        """The state that predicts each token of `target`, and then its closing `</s>`."""
+        tokens = Packed(target.prepend(END), languages, self.device)
+        return tokens, self.write(memory, tokens)
+
+    @torch.inference_mode()
+    def log_probs(self, memory: Encoded, target: Ragged, language: int) -> np.ndarray:
+        """Each target's log-probability, its closing `</s>` included."""
+        tokens, states = self.decode(memory, target, language)
+        labels = target.append(END)
+        values = self.label_log_probs(states, tokens.per_token(labels.values, END), language).cpu().numpy()
+        return np.bincount(labels.rows, values[: len(labels.values)], len(target))
+
+    def search_head(self, language: int, pieces: np.ndarray | None) -> tuple[Tensor, Tensor]:
+        """The output layer for `pieces` or else all, laid out for many small products."""
+        table, bias = self.head(language)
+        if pieces is not None:
+            allowed = upload(pieces, table.device)
+            table, bias = table[allowed], bias[allowed]
+        return linear.pack(table), bias
+
+
+def normal(rows: int, width: int, deviation: float) -> nn.Parameter:
+    return nn.Parameter(torch.empty(rows, width).normal_(std=deviation))
