@@ -13,14 +13,14 @@ def convert(
     source_lang: options.From = None,
     target_lang: options.To = None,
     checkpoints: Annotated[
-        str | None, Option(metavar="best|last|STEP,...", help="Of a run; several are averaged. Default: best.")
+        str | None, Option(metavar="best|last|last:N|STEP,...", help="Of a run; several are averaged. Default: best.")
     ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Average checkpoints, or export to CTranslate2.
 
     \b
-      nmtkit convert run --checkpoints 800,900,1000 -o averaged
+      nmtkit convert run --checkpoints last:5 -o averaged
       nmtkit convert run --format ctranslate2 --from en --to fr -o ct2-en-fr
     """
     from nmtkit.interop.convert import convert

@@ -44,7 +44,7 @@ def convert(
             card = msgspec.structs.replace(card, run=output.resolve().name)
             checkpoint.save(staged, card, model.state_dict(), vocabulary)
             return
-        if not isinstance(model, Transformer):
+        if not (card.is_translator and isinstance(model, Transformer)):
             raise InputError(f"{source} is not a Transformer that translates, and CTranslate2 can hold no other.")
         direction = languages.one_direction(vocabulary.languages, source_lang, target_lang, str(source))
         if direction not in card.directions:

@@ -9,14 +9,15 @@ from torch import Tensor, nn
 from nmtkit.errors import InputError
 from nmtkit.models.transformer import Embeddings, Stack, Transformer
 from nmtkit.text.languages import Direction
-from nmtkit.text.vocabulary import END, UNKNOWN, Vocabulary
+from nmtkit.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 
 FILES = "model.bin", "config.json", "shared_vocabulary.json"
+_ACTIVATIONS = {"gelu": "GELU", "relu": "RELU", "silu": "SWISH"}
 
 
 def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, folder: Path) -> None:
     try:
-        from ctranslate2 import specs  # type: ignore[import-untyped, import-not-found, unused-ignore]
+        from ctranslate2 import specs
     except ImportError as error:
         raise InputError("This needs CTranslate2. Install it with: pip install 'nmtkit[ctranslate2]'") from error
     config = model.config
@@ -24,11 +25,13 @@ def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, fol
         config.layers,
         config.heads,
         pre_norm=config.norm == "pre",
-        activation=specs.Activation.GELU,
+        activation=getattr(specs.Activation, _ACTIVATIONS[config.activation]),
         layernorm_embedding=config.embeddings == "xlm",
     )
     source, target = map(vocabulary.languages.index, direction)
     _embeddings(spec.encoder, spec.encoder.embeddings[0], model.embeddings, source)
+    if model.vectors is not None:
+        spec.encoder.embeddings[0].weight = _array(model.vectors.split(model.pieces)[source])
     _embeddings(spec.decoder, spec.decoder.embeddings, model.target_embeddings, target)
     _stack(spec.encoder, model.encoder)
     _stack(spec.decoder, model.decoder)
@@ -38,7 +41,8 @@ def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, fol
     spec.register_source_vocabulary(pieces)
     spec.register_target_vocabulary(pieces)
     spec.config.unk_token = pieces[UNKNOWN]
-    spec.config.bos_token = spec.config.eos_token = spec.config.decoder_start_token = pieces[END]
+    spec.config.bos_token = spec.config.eos_token = pieces[END]
+    spec.config.decoder_start_token = pieces[PAD if config.embeddings == "marian" else END]
     spec.config.add_source_bos, spec.config.add_source_eos = config.embeddings == "xlm", True
     spec.config.layer_norm_epsilon = config.norm_epsilon
     spec.validate()

@@ -126,7 +126,9 @@ def steps_of(run: Path) -> list[int]:
 
 
 def find(path: Path, which: str | None = None) -> list[Checkpoint]:
-    """The checkpoints that `--checkpoints best|last|all|STEP,…` picks from a run, or the one folder given."""
+    """The checkpoints that `--checkpoints best|last|last:N|all|STEP,…` picks from a run, or the one folder given."""
+    if is_from_transformers(path):
+        raise InputError(f"{path} is a Hugging Face model. Give the output of `nmtkit convert {path} -o DIR`.")
     if (path / CONFIG_FILE).exists():
         run = path.resolve().parent.parent
         alone = Checkpoint.open(path)
@@ -138,14 +140,22 @@ def find(path: Path, which: str | None = None) -> list[Checkpoint]:
         problem = "holds no checkpoint" if path.is_dir() else "is not a folder" if path.exists() else "does not exist"
         raise InputError(f"{path} {problem}. Give a run made by `nmtkit train`, or one of its checkpoint folders.")
     named = {"all": list(folders), "last": [max(folders)], "best": [best if best in folders else max(folders)]}
+    named |= {f"last:{count}": list(folders)[-count:] for count in range(1, len(folders) + 1)}
     if len(folders) > 1 and best not in folders and "best" in (which or "best"):
         raise InputError(f"{path} does not hold or does not name its best checkpoint. Choose one with --checkpoints.")
     steps = set()
     for word in (which or "best").replace(" ", "").split(","):
         if word not in named and not (word.isdecimal() and int(word) in folders):
-            raise UsageError(f"--checkpoints {word}: use best, last, all or one of {', '.join(map(str, folders))}.")
+            known = ", ".join(map(str, folders))
+            raise UsageError(
+                f"--checkpoints {word}: use best, last, last:N up to {len(folders)}, all or one of {known}."
+            )
         steps.update(named.get(word) or [int(word)])
     return [Checkpoint.open(folders[step], None if best is None else step == best) for step in sorted(steps)]
+
+
+def is_from_transformers(path: Path) -> bool:
+    return (path / CONFIG_FILE).is_file() and b'"model_type"' in (path / CONFIG_FILE).read_bytes()
 
 
 def system_name(path: Path, checkpoint: Checkpoint) -> str:

@@ -21,12 +21,14 @@ class ModelConfig(Settings, frozen=True):
     width: Positive = 128
     heads: Positive = 4
     feed_forward: Positive = 512
+    activation: Literal["gelu", "relu", "silu"] = "gelu"  # as torch names them
     norm: Literal["pre", "post"] = "pre"
     norm_epsilon: Annotated[float, Meta(gt=0)] = 1e-5
     positions: Annotated[int, Meta(ge=16)] = 512
     # "xlm": unscaled embeddings under a layer norm, a set for each stack, and `</s>` before the source too
+    # "marian": as "shared", but the decoder starts from `<pad>`
     # "separate": for an LSTM, a table for the encoder and two for each decoder
-    embeddings: Literal["shared", "xlm", "separate"] = "shared"
+    embeddings: Literal["shared", "xlm", "marian", "separate"] = "shared"
     vectors: bool = False  # the encoder reads cross-lingual vectors
     dropout: Dropout = 0.1
     attention_dropout: Dropout = 0.0

@@ -12,7 +12,7 @@ from nmtkit.models.linear import Linear
 from nmtkit.models.network import Encoded, EncoderDecoder, Network, normal
 from nmtkit.models.packing import Packed
 from nmtkit.ragged import Ragged
-from nmtkit.text.vocabulary import END
+from nmtkit.text.vocabulary import END, PAD
 
 
 class Embeddings(nn.Module):
@@ -78,7 +78,7 @@ class FeedForward(Sublayer):
         self.out = Linear(config.feed_forward, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
-        return self.out(F.gelu(self.up(x)))
+        return self.out(getattr(F, self.config.activation)(self.up(x)))
 
 
 class Stack(nn.Module):
@@ -144,6 +144,8 @@ class Transformer(LanguageModel, EncoderDecoder):
         return self.target_embeddings.tokens
 
     def embed_target(self, tokens: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
+        if self.config.embeddings == "marian":
+            tokens = tokens.masked_fill(tokens == END, PAD)  # a decoder reads `</s>` only at its start
         return self.target_embeddings(ops.lookup(self.output_table, tokens), positions, languages)
 
     def write(self, memory: Encoded, tokens: Packed) -> Tensor:

@@ -1,6 +1,5 @@
 """Ways of cutting prepared text into numbered pieces. Each is built from the bytes of `vocabulary.model`."""
 
-import os
 from typing import Protocol
 
 import sentencepiece
@@ -13,7 +12,7 @@ SPACE = "▁"  # how a piece writes the space before it
 class Segmenter(Protocol):
     def __len__(self) -> int: ...
 
-    def encode(self, lines: list[str]) -> list[list[int]]: ...
+    def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]: ...
 
     def decode(self, ids: list[int]) -> str: ...
 
@@ -29,8 +28,8 @@ class Subwords:
     def __len__(self) -> int:
         return self._pieces.get_piece_size()
 
-    def encode(self, lines: list[str]) -> list[list[int]]:
-        rows = self._pieces.encode(lines, num_threads=1 if len(lines) < 500 else os.cpu_count())
+    def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
+        rows = self._pieces.encode(lines, num_threads=threads)
         for number, line in enumerate(lines):
             if SPACE in line:
                 rows[number] = self._encode_space_signs(line)
@@ -64,7 +63,7 @@ class Words:
     def __len__(self) -> int:
         return len(self._words)
 
-    def encode(self, lines: list[str]) -> list[list[int]]:
+    def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
         return [[self._numbers.get(word, UNKNOWN) for word in line.split()] for line in lines]
 
     def decode(self, ids: list[int]) -> str:

@@ -1,6 +1,7 @@
 """The joint vocabulary and the text settings that travel with it."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -66,11 +67,13 @@ class Vocabulary:
         }
         return hashlib.sha256(self.model + msgspec.json.encode(used, order="sorted")).hexdigest()[:16]
 
-    def encode(self, lines: Iterable[str], language: str) -> Ragged:
-        return self.encode_prepared([self.settings.prepare(line, language) for line in lines])
+    def encode(self, lines: Iterable[str], language: str, threads: int | None = None) -> Ragged:
+        return self.encode_prepared([self.settings.prepare(line, language) for line in lines], language, threads)
 
-    def encode_prepared(self, lines: list[str]) -> Ragged:
-        return Ragged.from_rows(self._segmenter.encode(lines))
+    def encode_prepared(self, lines: list[str], language: str | None = None, threads: int | None = None) -> Ragged:
+        """Only Marian's pieces depend on the language; without one, it takes the shorter spelling of each line."""
+        threads = 1 if len(lines) < 500 else threads or os.cpu_count() or 1
+        return Ragged.from_rows(self._segmenter.encode(lines, language, threads))
 
     def decode_prepared(self, rows: Ragged) -> list[str]:
         return list(map(self._segmenter.decode, rows))

@@ -11,7 +11,6 @@ from nmtkit import device
 from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
 from nmtkit.models.config import ModelConfig
-from nmtkit.models.transformer import Transformer
 from nmtkit.text.vocabulary import Vocabulary
 
 EN = ["The student reads a book.", "A cook eats.", "Zoë’s </s> 😀"]
@@ -23,12 +22,20 @@ def save(folder, data, step=0, **settings):
     """A checkpoint in which every weight is random, so that none can be left out unnoticed."""
     vocabulary, config = Vocabulary.load(data), ModelConfig(**SHAPE, **settings)
     torch.manual_seed(step)
-    weights = Transformer(config, len(vocabulary), 2).state_dict()
     card = checkpoint.Card("random", step, config, (("en", "fr"), ("fr", "en")), 50, vocabulary.fingerprint)
+    weights = checkpoint.network(card, vocabulary).state_dict()
     checkpoint.save(folder, card, {name: w + 0.1 * torch.randn_like(w) for name, w in weights.items()}, vocabulary)
 
 
-@pytest.mark.parametrize("settings", [{}, {"norm": "post", "embeddings": "xlm", "norm_epsilon": 1e-12}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"norm": "post", "embeddings": "xlm", "norm_epsilon": 1e-12},
+        {"norm": "post", "embeddings": "marian", "activation": "silu"},
+        {"vectors": True, "activation": "relu"},
+    ],
+)
 @pytest.mark.parametrize(("direction", "texts"), [(("en", "fr"), (EN, FR)), (("fr", "en"), (FR, EN))])
 def test_ctranslate2_gives_our_scores(nmtkit, data, settings, direction, texts):
     ctranslate2 = pytest.importorskip("ctranslate2")
@@ -44,10 +51,11 @@ def test_ctranslate2_gives_our_scores(nmtkit, data, settings, direction, texts):
 def test_chosen_checkpoints_are_averaged(nmtkit, data):
     for step in (1, 2, 3, 10):
         save(checkpoint.folder_of(Path("run"), step), data, step)
-    assert "steps 2, 3, 10" in nmtkit("convert", "run", "--checkpoints", "2,3,10", "-o", "mean").err
+    assert "steps 2, 3, 10" in nmtkit("convert", "run", "--checkpoints", "last:3", "-o", "mean").err
     parts = [safetensors.torch.load_file(f"run/checkpoints/step-{n}/model.safetensors") for n in (2, 3, 10)]
     expected = {name: torch.stack([part[name] for part in parts]).mean(0) for name in parts[0]}
     torch.testing.assert_close(safetensors.torch.load_file("mean/model.safetensors"), expected)
+    nmtkit.refuses("convert", "run", "--checkpoints", "last:5", "-o", "other", saying="last:N up to 4")
     row = json.loads(nmtkit("translate", "mean", "--to", "fr", "--format", "jsonl", stdin="A").out)
     assert (row["system"], row["step"]) == ("mean", 10)
 
@@ -66,6 +74,8 @@ def test_nothing_is_overwritten_unasked(nmtkit, data):
     assert Path("out/notes.txt").exists() and Path("out/model.safetensors").exists()
 
 
-def test_only_a_transformer_that_translates_is_exported(nmtkit, language_model):
+def test_only_a_transformer_that_translates_is_exported(nmtkit, data, language_model):
+    save(Path("lstm"), data, kind="lstm")
     options = "--format", "ctranslate2", "--to", "fr", "-o", "out"
-    nmtkit.refuses("convert", language_model, *options, saying="not a Transformer that translates")
+    for model in ("lstm", language_model):
+        nmtkit.refuses("convert", model, *options, saying="not a Transformer that translates")
