@@ -4,7 +4,7 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"errors", "files", "device", "progress", "ragged", "distributed"},
+    {"cores", "errors", "files", "device", "progress", "ragged", "distributed"},
     {"text", "tables"},
     {"models", "corpus", "metrics"},
     {"alignment"},

@@ -1,37 +1,37 @@
 """Perturbed copies of text and tables, which `robustness` compares with the clean ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
 from nmtkit import progress
+from nmtkit.cores import Cores
 from nmtkit.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN
 from nmtkit.text.languages import UNKNOWN
-from nmtkit.text.perturb import Alphabet, Perturbation
+from nmtkit.text.perturb import Alphabet, Perturbation, graphemes
 
 _LATER_COLUMNS = ("hypothesis", "perturbation")
+_BLOCK_ROWS = 10_000
 
 
 class Perturber:
+    """Misspelling draws on the letters of the whole text, so the text is read twice."""
+
     def __init__(self, probabilities: Mapping[str, float], seed: int) -> None:
         self.probabilities, self.seed = probabilities, seed
         self._rows: Counter[tuple[str, str]] = Counter()
         self._changed: Counter[tuple[str, str]] = Counter()
 
-    def lines(self, lines: Sequence[str], kind: str, language: str, ids: Sequence[int] | None = None) -> list[str]:
-        if kind == "case" and language == UNKNOWN and any("ı" in line or "İ" in line for line in lines):
-            raise InputError("The text holds ı or İ, whose case depends on the language. Name it with --from.")
-        alphabet = Alphabet(lines if kind == "misspell" else ())
-        perturb = Perturbation(kind, self.probabilities[kind], self.seed, language, alphabet)
-        result = list(map(perturb, lines, range(len(lines)) if ids is None else ids))
-        self._rows[kind, language] += len(lines)
-        self._changed[kind, language] += sum(map(str.__ne__, lines, result))
-        return result
+    def text(self, table: Rows, kind: str) -> Iterator[list[str]]:
+        """The perturbed sources alone, in blocks."""
+        with Cores() as cores:
+            for group in table.index:
+                yield from (strings(part, "source") for part in self._copy(table.only(group), kind, cores))
 
     def table(self, table: Rows) -> Iterator[pa.Table]:
         """Each group's rows as they were, and then a copy for each kind."""
@@ -44,11 +44,26 @@ class Perturber:
             f"perturbation {kind}": {"probability": probability, "seed": self.seed}
             for kind, probability in self.probabilities.items()
         }
-        for group, clean in table.groups():
-            yield arrow.with_columns(clean, {"perturbation": CLEAN})
-            for kind in self.probabilities:
-                source = self.lines(strings(clean, "source"), kind, group.source_lang, arrow.cells(clean, "id"))
-                yield arrow.with_columns(clean, {"perturbation": kind, "source": source})
+        with Cores() as cores:
+            for rows in map(table.only, table.index):
+                yield from (arrow.with_columns(clean, {"perturbation": CLEAN}) for _, clean in rows.slices())
+                for kind in self.probabilities:
+                    yield from self._copy(rows, kind, cores)
+
+    def _copy(self, rows: Rows, kind: str, cores: Cores) -> Iterator[pa.Table]:
+        """One group, perturbed."""
+        language = next(iter(rows.index)).source_lang
+        signs: set[str] = set()
+        if kind == "misspell" or language == UNKNOWN:
+            for found in cores.map(graphemes, ((strings(part, "source"),) for _, part in rows.slices(_BLOCK_ROWS))):
+                signs |= found
+        if kind == "case" and signs & {"ı", "İ"}:
+            raise InputError("The text holds ı or İ, whose case depends on the language. Name it with --from.")
+        perturb = Perturbation(kind, self.probabilities[kind], self.seed, language, Alphabet(signs))
+        for part, changed in cores.map(_perturbed, ((part, perturb) for _, part in rows.slices(_BLOCK_ROWS))):
+            self._rows[kind, language] += len(part)
+            self._changed[kind, language] += changed
+            yield part
 
     def report(self) -> None:
         for (kind, language), total in self._rows.items():
@@ -57,3 +72,11 @@ class Perturber:
             progress.say(f"{kind}: changed {share:.1%} of {progress.counted(total, 'row')}{where}")
             if kind == "case" and total and share < self.probabilities[kind] / 5:
                 progress.warn(f"changing case does next to nothing{where}: a script without case gives robustness 1.")
+
+
+def _perturbed(clean: pa.Table, perturb: Perturbation) -> tuple[pa.Table, int]:
+    """The copy, and how many of its rows differ."""
+    lines = strings(clean, "source")
+    source = list(map(perturb, lines, arrow.cells(clean, "id")))
+    copy = arrow.with_columns(clean, {"perturbation": perturb.kind, "source": source})
+    return copy, sum(map(str.__ne__, lines, source))

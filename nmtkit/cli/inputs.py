@@ -9,10 +9,11 @@ from nmtkit import files
 from nmtkit.analysis import base
 from nmtkit.analysis.base import Analysis
 from nmtkit.errors import UsageError
-from nmtkit.tables import arrow, lines, opening, output
+from nmtkit.tables import lines, opening, output, parallel
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.plain import PlainFiles
 from nmtkit.tables.rows import Rows
+from nmtkit.text import languages
 
 
 @contextmanager
@@ -27,11 +28,16 @@ def filter_input(
     if plain.reference:
         yield PlainFiles(path, plain.reference).read(source, target)
         return
+    if lines.suffix(path) in parallel.READERS:
+        if not (source and target) or source == target:
+            raise UsageError(f"{path} is a table. Name its languages with --from and --to, or pipe it in as text.")
+        yield opening.from_pairs(path, (languages.canonical(source), languages.canonical(target)))
+        return
     with lines.reading(path) as stream:
-        if lines.is_parquet(stream) or lines.uncompressed(path).suffix == ".parquet":
+        if lines.is_parquet(stream) or lines.suffix(path) == ".parquet":
             yield opening.from_parquet(Parquet(stream, path), source, target).select(source, target)
         else:
-            yield lines.blocks(stream, files.display(path))
+            yield lines.sentences(stream, path)
 
 
 def wants_table(destination: Path, layout: str | None) -> bool:
@@ -39,9 +45,7 @@ def wants_table(destination: Path, layout: str | None) -> bool:
 
 
 def as_table(blocks: Iterable[list[str]], path: Path | None, source: str, target: str) -> Rows:
-    text, path = [line for block in blocks for line in block], path or files.STANDARD
-    table = arrow.build(len(text), test_set=opening.set_name(path), source_lang=source, target_lang=target, source=text)
-    return Rows.of(table, files.display(path))
+    return opening.from_text(blocks, path or files.STANDARD, (source, target))
 
 
 def write_lines(blocks: Iterable[list[str]], destination: Path) -> None:

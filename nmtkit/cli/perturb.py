@@ -49,7 +49,7 @@ def perturb(
                 for part in perturber.table(table):
                     write(part)
         elif len(kinds) == 1:
-            inputs.write_lines([perturber.lines([line for block in given for line in block], kinds[0], a)], output)
+            inputs.write_lines(perturber.text(inputs.as_table(given, path or source, a, b), kinds[0]), output)
         else:
             raise UsageError("Text takes one perturbation at a time. Add --kind misspell or --kind case.")
     perturber.report()

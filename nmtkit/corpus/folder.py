@@ -13,6 +13,7 @@ from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.ragged import Ragged
 from nmtkit.tables import parquet
+from nmtkit.tables.arrow import strings, where
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text.vocabulary import FILES, Vocabulary
 
@@ -75,8 +76,14 @@ class DataFolder:
         total = self.manifest.counts[name].kept
         wanted = np.zeros(total, bool)
         wanted[self._order(total)[:most]] = True
-        lines = Parquet.open(self.path / f"{name}.parquet").strings(language)
-        return [line for line, keep in zip(lines, wanted, strict=False) if keep]
+        path, lines, done = self.path / f"{name}.parquet", [], 0
+        table = Parquet.open(path)
+        if sum(table.sizes) != total:
+            raise InputError(f"{path} was changed after it was made. Run `nmtkit preprocess` again.")
+        for block in table.blocks([language]):
+            lines += strings(where(block, wanted[done : done + len(block)]), language)
+            done += len(block)
+        return lines
 
     def held_out(self, most: int) -> tuple[list[list[str]], bool]:
         """Validation text in each language, and whether it is parallel."""

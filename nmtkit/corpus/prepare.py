@@ -15,6 +15,7 @@ from nmtkit.corpus.sources import Files, Sources
 from nmtkit.errors import InputError, UsageError
 from nmtkit.ragged import Ragged
 from nmtkit.tables import parallel
+from nmtkit.tables.columns import Columns
 from nmtkit.tables.parallel import Pair
 from nmtkit.text import learning
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
@@ -86,7 +87,12 @@ def _read(sources: Sources, pair: Pair, options: Options) -> tuple[dict[str, Tex
     training = {"train": pairs(sources.train)} if sources.train else {}
     for language, paths in sources.mono.items():
         if paths:
-            lines = (line for path in paths for line in parallel.read_mono(path, language))
+            lines = (
+                line
+                for path in paths
+                for b in parallel.blocks([path], Columns([language], options.columns))
+                for line in b[0].to_pylist()
+            )
             training[f"mono.{language}"] = Text((language,), [(line,) for line in lines])
     given = ({"valid": sources.valid} if sources.valid else {}) | sources.tests
     held_out = {name: pairs([paths]) for name, paths in given.items()}

@@ -58,10 +58,14 @@ def find(
 
 
 def _present(folder: Path, pair: Pair) -> dict[str, Path]:
-    names = {path.name.partition(".")[0] for path in folder.iterdir()}
+    names = {re.sub(r"-(src|ref)$", "", path.name.partition(".")[0]) for path in folder.iterdir()}
     names = {name for name in names if re.fullmatch(r"train|valid|test(-[\w-]+)?", name)}
-    readable = {*pair, *parallel.TABLE_SUFFIXES}
-    return {name: folder / name for name in sorted(names) if readable & set(parallel.variants(folder / name))}
+    found = {name: parallel.variants(folder / name) for name in sorted(names)}
+    return {
+        name: folder / name
+        for name, kinds in found.items()
+        if set(kinds) & set(parallel.TABLE_SUFFIXES) or any(languages.matching(x, kinds) for x in pair)
+    }
 
 
 def _named_tests(arguments: Sequence[str]) -> dict[str, Path]:
@@ -85,8 +89,10 @@ def _mono(folder: Path | None, pair: Pair, arguments: Sequence[str]) -> dict[str
         mono[languages.require(language, pair, "--langs")].append(Path(path))
     for language in pair:
         if folder and not mono[language]:
-            tables = parallel.variants(folder / f"mono.{language}").get(".parquet")
-            mono[language] = list(filter(None, [parallel.variants(folder / "mono").get(language) or tables]))
+            found = parallel.in_language(folder / "mono", language, pair) or parallel.table_of(
+                folder / f"mono.{language}"
+            )
+            mono[language] = [found] if found else []
     return mono
 
 

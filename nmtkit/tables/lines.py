@@ -5,18 +5,25 @@ import gzip
 import io
 import lzma
 import select
+import shutil
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
+
+from backports import zstd
 
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.progress import counted
+from nmtkit.tables import sgml
 
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
+MOST_LINE_BYTES = 16 << 20
 _BLOCK_BYTES = 1 << 20
 _PAUSE_SECONDS = 0.05
 
@@ -33,7 +40,7 @@ def reading(path: Path) -> Iterator[io.BufferedReader]:
     with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
         try:
             yield stream
-        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        except (EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
             if path == uncompressed(path) or getattr(error, "errno", None):  # the system's, not a decompressor's
                 raise
             raise InputError(f"{path} is cut off or is not a {path.suffix} file ({error}). Copy it again.") from error
@@ -50,24 +57,47 @@ def writing(path: Path) -> Iterator[BinaryIO]:
             yield file
 
 
+@contextmanager
+def rewindable(stream: io.BufferedReader) -> Iterator[io.BufferedReader]:
+    """The stream, or a temporary copy of a pipe, for formats that cannot be read in one pass."""
+    if stream.seekable():
+        yield stream
+        return
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        yield cast(io.BufferedReader, copy)
+
+
 def is_parquet(stream: io.BufferedReader) -> bool:
     return stream.peek(5).startswith(b"PAR1\x15")
+
+
+def suffix(path: Path) -> str:
+    return uncompressed(path).suffix.lower()
 
 
 def blocks(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
     """Yield the lines a megabyte at a time, or sooner when the writer pauses, as someone typing does."""
     if is_parquet(stream):
         raise InputError(f"{name} is a Parquet table, but a text file with one sentence a line is expected here.")
-    pending, done = bytearray(), 0
+    pending, done, end = bytearray(), 0, 0  # whole lines reach as far as `end`
     while data := stream.read1(_BLOCK_BYTES):
+        if len(pending) - end + len(data.partition(b"\n")[0]) > MOST_LINE_BYTES:
+            line = done + pending.count(b"\n") + 1
+            raise InputError(f"{name}, line {line}: longer than {MOST_LINE_BYTES >> 20} MB. Give one sentence a line.")
         pending += data
-        if b"\n" in data and (len(pending) >= _BLOCK_BYTES or _paused(stream)):
+        if b"\n" in data:
             end = pending.rindex(b"\n") + 1
-            lines = _decode(pending[:end], name, done)
-            del pending[:end]
-            done += len(lines)
-            yield lines
-    if lines := _decode(pending, name, done):
+            if len(pending) >= _BLOCK_BYTES or _paused(stream):
+                lines = _decode(pending[:end], name, done)
+                del pending[:end]
+                done, end = done + len(lines), 0
+                yield lines
+    lines = _decode(pending, name, done)
+    if not done and len(lines) == 1 and "\r" in lines[0] and not end:
+        raise InputError(f"{name}: its lines end in CR alone. Save the file with LF or CRLF line ends.")
+    if lines:
         yield lines
 
 
@@ -82,25 +112,52 @@ def _decode(data: bytearray, name: str, done: int) -> list[str]:
         line = done + error.object.count(b"\n", 0, error.start) + 1
         byte = error.object[error.start]
         raise InputError(f"{name}, line {line}: not UTF-8 (byte 0x{byte:02X}). Save the file as UTF-8.") from error
-    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return [line.removesuffix("\r") for line in lines] if "\r" in text else lines
+
+
+def sentences(stream: io.BufferedReader, path: Path) -> Iterator[list[str]]:
+    """Blocks of a text's lines, or the segments of an SGML file."""
+    found = blocks(stream, files.display(path))
+    return iter([sgml.segments(chain.from_iterable(found), path)]) if suffix(path) in sgml.SUFFIXES else found
+
+
+def read_blocks(path: Path) -> Iterator[list[str]]:
+    with reading(path) as stream:
+        yield from sentences(stream, path)
 
 
 def read_lines(path: Path) -> list[str]:
-    with reading(path) as stream:
-        return [line for block in blocks(stream, files.display(path)) for line in block]
+    return list(chain.from_iterable(read_blocks(path)))
 
 
-def read_aligned(paths: Sequence[Path]) -> list[list[str]]:
-    """Read files whose lines belong together, refusing any difference in length."""
-    texts = {path: read_lines(path) for path in dict.fromkeys(paths)}
-    first = paths[0]
-    for path, lines in texts.items():
-        if len(lines) != len(texts[first]):
+def aligned(paths: Sequence[Path]) -> Iterator[list[list[str]]]:
+    """Equally long blocks of files whose lines belong together. Any difference in length is refused."""
+    distinct = list(dict.fromkeys(paths))  # a pipe can be read only once
+    _require_one_order([path for path in distinct if suffix(path) in sgml.SUFFIXES and path.is_file()])
+    first, *rest = (read_blocks(path) for path in distinct)
+    others = [chain.from_iterable(other) for other in rest]
+    counts = [0] * len(distinct)
+    for block in first:
+        found = [block, *(list(islice(other, len(block))) for other in others)]
+        counts = [count + len(lines) for count, lines in zip(counts, found, strict=True)]
+        if len(set(counts)) == 1:
+            yield [found[distinct.index(path)] for path in paths]
+    for path, count, other in zip(distinct[1:], counts[1:], others, strict=True):
+        if (count := count + sum(1 for _ in other)) != counts[0]:
             raise InputError(
-                f"{files.display(first)} has {counted(len(texts[first]), 'line')} but {files.display(path)} has "
-                f"{len(lines):,}. They must match line for line: look for a missing or broken line."
+                f"{files.display(distinct[0])} has {counted(counts[0], 'line')} but {files.display(path)} has "
+                f"{count:,}. They must match line for line: look for a missing or broken line."
             )
-    return [texts[path] for path in paths]
+
+
+def _require_one_order(paths: Sequence[Path]) -> None:
+    orders = []
+    for path in paths:
+        with reading(path) as stream:
+            orders.append(sgml.documents(chain.from_iterable(blocks(stream, str(path)))))
+        if orders[-1] != orders[0] and sorted(orders[-1]) == sorted(orders[0]):
+            raise InputError(f"{paths[0]} and {path} hold their documents in different orders. Put them in one order.")
 
 
 def encode(lines: Iterable[str]) -> bytes:

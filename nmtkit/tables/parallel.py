@@ -1,130 +1,133 @@
-"""Users' parallel and monolingual text: line files named by language, TSV and Parquet."""
+"""Users' parallel and monolingual text in any format: finding its files, and reading it a block at a time."""
 
-from collections.abc import Mapping, Sequence
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+import pyarrow as pa
+
 from nmtkit.errors import InputError
-from nmtkit.tables import lines
+from nmtkit.tables import delimited, lines, parquet, records, sgml, workbook
+from nmtkit.tables.columns import Columns
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text import languages
 
 Pair = tuple[str, str]
-TABLE_SUFFIXES = (".tsv", ".parquet")
+READERS: dict[str, Callable[[io.BufferedReader, Path, Columns], Iterator[Sequence[str]]]] = {
+    ".tsv": delimited.read_tsv,
+    ".csv": delimited.read_csv,
+    ".xlsx": workbook.read,
+    ".jsonl": records.read_jsonl,
+    ".ndjson": records.read_jsonl,
+    ".json": records.read_jsonl,
+    ".tmx": records.read_tmx,
+}
+TABLE_SUFFIXES = (*READERS, ".parquet")
+_UNREAD = {".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".tgz", ".xml", ".xlf", ".xliff", ".po"}
+_BLOCK_CHARACTERS = 2 << 20
 
 
-def variants(prefix: Path) -> dict[str, Path]:
-    """The files `prefix.X`, plain or compressed, by X: a language code or a table's suffix."""
-    found: dict[str, Path] = {}
+def variants(prefix: Path) -> dict[str, list[Path]]:
+    """The files `prefix.X`, plain or compressed, by X: a language code or a table's suffix.
+
+    WMT's `prefix-src.X.sgm` and `prefix-ref.X.sgm` count too, and so does `prefix.X.txt`.
+    """
+    found: dict[str, list[Path]] = {}
+    text = re.compile(rf"{re.escape(prefix.name)}(?:-src|-ref)?\.([^.]+)(?i:\.sgml?|\.txt)?")
     for path in sorted(prefix.parent.iterdir()) if prefix.parent.is_dir() else ():
-        plain = lines.uncompressed(path)
-        if plain.suffix and plain.name.startswith(f"{prefix.name}."):
-            ending = plain.name.removeprefix(f"{prefix.name}.")
-            if plain.suffix.lower() in TABLE_SUFFIXES:
-                kind = plain.suffix.lower()
-            elif languages.is_code(ending):
-                kind = languages.canonical(ending)
-            else:
-                continue
-            if found.setdefault(kind, path) != path and lines.read_lines(found[kind]) != lines.read_lines(path):
-                raise InputError(f"{found[kind]} and {path} differ. Move away the one that is not meant.")
+        if path.name.startswith(f"{prefix.name}.") and lines.suffix(path) in TABLE_SUFFIXES:
+            found.setdefault(lines.suffix(path), []).append(path)
+        elif (named := text.fullmatch(lines.uncompressed(path).name)) and languages.is_code(named[1]):
+            found.setdefault(languages.canonical(named[1]), []).append(path)
     return found
+
+
+def in_language(prefix: Path, language: str, pair: Pair) -> Path | None:
+    """The line file of one language. Copies, such as a file beside its archive, must agree."""
+    found = variants(prefix)
+    paths = [path for code in languages.matching(language, found, pair) for path in found[code]]
+    for other in paths[1:]:
+        try:
+            same = all(one == two for one, two in lines.aligned([paths[0], other]))
+        except InputError:
+            same = False
+        if not same:
+            raise InputError(f"{paths[0]} and {other} differ. Move away the one that is not meant.")
+    return paths[0] if paths else None
+
+
+def table_of(prefix: Path) -> Path | None:
+    tables = [path for kind, paths in variants(prefix).items() if kind in TABLE_SUFFIXES for path in paths]
+    if len(tables) > 1:
+        raise InputError(f"Both {tables[0]} and {tables[1]} may be meant. Name one in full.")
+    return tables[0] if tables else None
 
 
 def locate(path: Path, pair: Pair) -> list[Path]:
     """The table file that `path` names, or the two line files that it is a prefix of."""
-    found = variants(path)
-    if all(language in found for language in pair):
-        return [found[language] for language in pair]
-    if path.exists() and not path.is_dir():
-        return [path]
-    if tables := [found[suffix] for suffix in TABLE_SUFFIXES if suffix in found]:
-        return tables[:1]
-    missing = " and ".join(f"{path}.{language}" for language in pair if language not in found)
-    raise InputError(f"Cannot find {missing}. Give the prefix of one file per language, or a TSV or Parquet file.")
+    found = [in_language(path, language, pair) for language in pair]
+    if found[0] and found[1] and found[0] != found[1]:
+        return [found[0], found[1]]
+    if table := path if path.exists() and not path.is_dir() else table_of(path):
+        return [table]
+    missing = " and ".join(f"{path}.{x}" for x, file in zip(pair, found, strict=True) if not file or all(found))
+    raise InputError(f"Cannot find {missing}. Give the prefix of one file per language, or a table such as TSV.")
+
+
+def blocks(paths: Sequence[Path], columns: Columns) -> Iterator[pa.Table]:
+    """Read what `locate` found, or one file of one language, as tables with a column for each language."""
+    if len(paths) > 1:
+        yield from (_table(block, columns) for block in lines.aligned(paths))
+        return
+    (path,) = paths
+    suffix, alone = lines.suffix(path), len(columns.languages) == 1
+    if suffix in _UNREAD:
+        raise InputError(f"{path}: {suffix} files are not read. Unpack it, or save it as text, CSV, .xlsx or TMX.")
+    if suffix in sgml.SUFFIXES and not alone:
+        raise InputError(f"{path} holds one language. Give the prefix of both files, as in `news` for news-src.en.sgm.")
+    with lines.reading(path) as stream:
+        if lines.is_parquet(stream) or suffix == ".parquet":
+            yield from _parquet_blocks(Parquet(stream, path), columns)
+        elif alone and suffix not in READERS:
+            yield from (_table([block], columns) for block in lines.sentences(stream, path))
+        else:
+            yield from _gathered(READERS.get(suffix, delimited.read_tsv)(stream, path, columns), columns)
 
 
 def read_pairs(paths: Sequence[Path], pair: Pair, columns: Mapping[str, str]) -> list[Pair]:
-    """Read what `locate` found. `columns` picks a language's column by header or by position from 1."""
-    if len(paths) == 2:
-        return list(zip(*lines.read_aligned(paths), strict=True))
-    (path,) = paths
-    with lines.reading(path) as stream:
-        if lines.is_parquet(stream):
-            table = Parquet(stream, path)
-            places = _places(table.schema.names, pair, columns)
-            if places is None:
-                raise _unnamed(path, pair, f"its columns are {', '.join(table.schema.names)}")
-            return list(zip(*(table.strings(table.schema.names[place]) for place in places), strict=True))
-        rows = [line.split("\t") for block in lines.blocks(stream, str(path)) for line in block]
-    return _tsv_pairs(path, rows, pair, columns)
+    found = blocks(paths, Columns(pair, columns))
+    return [row for block in found for row in zip(*block.to_pydict().values(), strict=True)]
 
 
-def read_mono(path: Path, language: str) -> list[str]:
-    with lines.reading(path) as stream:
-        if not lines.is_parquet(stream):
-            return [line for block in lines.blocks(stream, str(path)) for line in block]
-        table = Parquet(stream, path)
-    names = table.schema.names
-    place = 0 if len(names) == 1 else _named(names, language)
-    if place is None:
-        raise InputError(f"{path} has no column {language}; its columns are {', '.join(names)}. Rename one.")
-    return list(table.strings(names[place]))
+def _table(sides: Iterable[Sequence[str]], columns: Columns) -> pa.Table:
+    return pa.table([pa.array(side, pa.string()) for side in sides], list(columns.languages))
 
 
-def _tsv_pairs(path: Path, rows: list[list[str]], pair: Pair, columns: Mapping[str, str]) -> list[Pair]:
-    filled = [number for number, row in enumerate(rows) if "".join(row).strip()]
-    if not filled:
-        return []
-    first = rows[filled[0]]
-    if len(first) < 2:
-        raise InputError(
-            f"{path}, line {filled[0] + 1}: no tab, but a tab-separated table is expected. "
-            f"For one file per language, give their common prefix, as in `train` for train.{pair[0]}."
-        )
-    places = _places(first, pair, columns) or _places_in_name(path, pair, len(first))
-    if places is None:
-        raise _unnamed(path, pair, "its first row holds no such names")
-    wanted = [columns.get(language, language) for language in pair]
-    has_header = any(all(_named(first, name) is not None for name in names) for names in (pair, wanted))
-    pairs = []
-    for number in range(filled[0] + 1 if has_header else 0, len(rows)):
-        row = rows[number]
-        if len(row) != len(first) and "".join(row).strip():
-            raise InputError(
-                f"{path}, line {number + 1}: {len(row)} tab-separated cells where line {filled[0] + 1} has "
-                f"{len(first)}. Add the missing tab, or remove the one inside a sentence."
-            )
-        pairs.append((row[places[0]], row[places[1]]) if len(row) == len(first) else ("", ""))
-    return pairs
+def _gathered(rows: Iterable[Sequence[str]], columns: Columns) -> Iterator[pa.Table]:
+    block, size = [], 0
+    for row in rows:
+        block.append(row)
+        size += sum(map(len, row)) + 32  # blank rows take room too
+        if size > _BLOCK_CHARACTERS:
+            yield _table(zip(*block, strict=True), columns)
+            block, size = [], 0
+    if block:
+        yield _table(zip(*block, strict=True), columns)
 
 
-def _named(header: Sequence[str], name: str) -> int | None:
-    folded = [cell.strip().casefold().replace("_", "-") for cell in header]
-    name = name.casefold().replace("_", "-")
-    return folded.index(name) if name in folded else None
+def _parquet_blocks(table: Parquet, columns: Columns) -> Iterator[pa.Table]:
+    names = parquet.flattened(table.schema.empty_table()).column_names
+    if not (places := columns.among(names, table.name)):
+        raise columns.unknown(table.name, "it has", names)
+    for block in map(parquet.flattened, table.blocks()):
+        yield pa.table([as_text(block, names[place], table.name) for place in places], list(columns.languages))
 
 
-def _places(header: Sequence[str], pair: Pair, columns: Mapping[str, str]) -> list[int] | None:
-    places = []
-    for language in pair:
-        name = columns.get(language, language)
-        place = int(name) - 1 if name.isdecimal() else _named(header, name)
-        if place is None or not 0 <= place < len(header) or place in places:
-            return None
-        places.append(place)
-    return places
-
-
-def _places_in_name(path: Path, pair: Pair, width: int) -> list[int] | None:
-    """`news.fr-en.tsv` holds French first. The order of --langs never decides, since it means nothing."""
-    parts = path.name.casefold().replace("_", "-").split(".")
-    for places in ([0, 1], [1, 0]):
-        direction = "-".join(pair[place] for place in places).casefold()
-        if width == 2 and any(f"-{part}".endswith(f"-{direction}") for part in parts):
-            return places
-    return None
-
-
-def _unnamed(path: Path, pair: Pair, found: str) -> InputError:
-    a, b = pair
-    return InputError(f"Cannot tell which columns of {path} hold {a} and {b}: {found}. Use --columns {a}=1,{b}=2.")
+def as_text(table: pa.Table, column: str, name: str) -> pa.ChunkedArray:
+    try:
+        text = table[column].cast(pa.string()).fill_null("")
+        text.validate(full=True)
+    except pa.ArrowException as error:
+        raise InputError(f"{name}: column {column} does not hold one UTF-8 text a row ({error}).") from error
+    return text

@@ -5,6 +5,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ import pyarrow.parquet as pq
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.tables import lines
-from nmtkit.tables.arrow import strings
 
 VERSION = 1
+BLOCK_ROWS = 8192
 _RECORD = b"nmtkit"
+_NESTED = "translation"
 
 
 class Parquet:
-    """An open table that is read a row group at a time."""
+    """An open table that is read a part at a time."""
 
     def __init__(self, stream: io.BufferedReader, path: Path) -> None:
         self.path = path
@@ -37,10 +39,8 @@ class Parquet:
         if path == files.STANDARD or not path.is_file() or lines.uncompressed(path) != path:
             source = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this table)
             shutil.copyfileobj(stream, source)  # Parquet is read from its end, which a pipe does not allow
-        try:
-            self._file = pq.ParquetFile(source)
-        except (pa.ArrowInvalid, OSError) as error:
-            raise self._damaged() from error
+        with self._undamaged():
+            self._file = pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
         self.schema: pa.Schema = self._file.schema_arrow
         self.record: dict[str, Any] = json.loads((self._file.metadata.metadata or {}).get(_RECORD, "{}"))
         files.check_version(self.name, self.record.get("version", VERSION), VERSION)
@@ -51,25 +51,49 @@ class Parquet:
             return Parquet(stream, path)
 
     @property
-    def parts(self) -> int:
-        return self._file.num_row_groups
+    def sizes(self) -> list[int]:
+        """The number of rows in each row group."""
+        return [self._file.metadata.row_group(number).num_rows for number in range(self._file.num_row_groups)]
 
     def part(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
-        try:
+        with self._undamaged():
             return self._file.read_row_group(number, columns).replace_schema_metadata()
-        except (pa.ArrowInvalid, OSError) as error:
-            raise self._damaged() from error
+
+    def blocks(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """A few thousand rows at a time, however large the row groups are."""
+        with self._undamaged():
+            for number in range(self._file.num_row_groups):  # asked for all at once, the reader keeps what it read
+                for batch in self._file.iter_batches(BLOCK_ROWS, [number], columns):
+                    yield pa.table(batch).replace_schema_metadata()
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         empty = self.schema.empty_table().select(columns or self.schema.names).replace_schema_metadata()
-        return pa.concat_tables([empty, *(self.part(number, columns) for number in range(self.parts))])
+        return pa.concat_tables([empty, *self.blocks(columns)])
 
-    def strings(self, column: str) -> Iterator[str]:
-        for number in range(self.parts):
-            yield from strings(self.part(number, [column]), column)
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowInvalid, OSError) as error:
+            raise InputError(f"{self.name} is a cut-off or damaged Parquet table. Make it again.") from error
 
-    def _damaged(self) -> InputError:
-        return InputError(f"{self.name} is a cut-off or damaged Parquet table. Make it again.")
+
+def translations(schema: pa.Schema) -> list[pa.Field]:
+    """The languages inside Hugging Face's `translation` column, if there is one."""
+    return [
+        inner
+        for column in schema
+        if column.name == _NESTED and pa.types.is_struct(column.type)
+        for inner in column.type
+    ]
+
+
+def flattened(table: pa.Table) -> pa.Table:
+    """Put those languages first, as columns of their own."""
+    if not translations(table.schema):
+        return table
+    inner = dict(zip(table[_NESTED].type.names, table[_NESTED].flatten(), strict=True))
+    return pa.table(inner | {name: table[name] for name in table.column_names if name not in (_NESTED, *inner)})
 
 
 def metadata(**record: Any) -> dict[bytes, bytes]:

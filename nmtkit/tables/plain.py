@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
 from nmtkit import files
-from nmtkit.errors import UsageError
-from nmtkit.tables import arrow, lines, opening
+from nmtkit.errors import InputError, UsageError
+from nmtkit.tables import lines, opening, parallel
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN
+from nmtkit.tables.spool import Spool
 from nmtkit.text import languages
 
 
@@ -35,24 +34,31 @@ class PlainFiles:
         return [*filter(None, [self.source, self.reference]), *outputs]
 
     def read(self, source_lang: str | None, target_lang: str | None) -> Rows:
-        paths = self.paths
-        text = dict(zip(paths, lines.read_aligned(paths), strict=True))
+        paths = list(dict.fromkeys(self.paths))
+        for path in paths:
+            if lines.suffix(path) in parallel.READERS:
+                raise InputError(
+                    f"{path} is a table, but one sentence a line is expected. If it holds that, rename it."
+                )
+        outputs = self._outputs() if self.hypotheses else {}
+        spools = {path: Spool() for path in paths}
+        for block in lines.aligned(paths):
+            for spool, text in zip(spools.values(), block, strict=True):
+                spool.append(opening.text_table(text))
+        a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
+        shared = opening.labels(opening.set_name(paths[0]), (a, b))
         given = {"source": self.source, "reference": self.reference}
-        table = arrow.build(
-            len(text[paths[0]]),
-            test_set=opening.set_name(paths[0]),
-            source_lang=languages.canonical(source_lang or languages.UNKNOWN),
-            target_lang=languages.canonical(target_lang or languages.UNKNOWN),
-            **{column: text[path] for column, path in given.items() if path},
-        )
-        name = ", ".join(map(files.display, dict.fromkeys(paths)))
-        if not self.hypotheses:
-            return Rows.of(table, name)
-        tables = []
-        for (system, kind), path in self._outputs().items():
-            output = arrow.with_columns(table, {"system": system, "step": None, "rank": 0, "hypothesis": text[path]})
-            tables.append(arrow.with_columns(output, {"perturbation": kind} if self.perturbed else {}))
-        return Rows.of(pa.concat_tables(tables), name)
+        sides = {column: (spools[path], "text") for column, path in given.items() if path}
+        copies = [
+            (
+                shared
+                | {"system": system, "step": None, "rank": 0}
+                | ({"perturbation": kind} if self.perturbed else {}),
+                sides | {"hypothesis": (spools[path], "text")},
+            )
+            for (system, kind), path in outputs.items()
+        ]
+        return opening.from_spools(copies or [(shared, sides)], ", ".join(map(files.display, paths)))
 
     def _outputs(self) -> dict[tuple[str, str], Path]:
         """Each file of translations by its system and perturbation."""

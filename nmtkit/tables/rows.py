@@ -1,7 +1,7 @@
 """The long table as a whole: joined from its inputs, indexed by group, and read a group at a time."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,8 @@ from nmtkit.tables.arrow import cells, sampled, where, with_columns
 from nmtkit.tables.schema import DEFAULTS, TYPES, Group, Settings, sample_name
 from nmtkit.text import languages
 
+SLICE_ROWS = 50_000
+
 
 @dataclass(frozen=True)
 class Part:
@@ -23,7 +25,11 @@ class Part:
 
     @staticmethod
     def of(table: pa.Table, origin: str) -> "Part":
-        return Part(origin, lambda columns: table if columns is None else table.select(columns))
+        return Part.made(origin, lambda: table)
+
+    @staticmethod
+    def made(origin: str, make: Callable[[], pa.Table]) -> "Part":
+        return Part(origin, lambda columns: make() if columns is None else make().select(columns))
 
     def only(self, numbers: np.ndarray) -> "Part":
         return Part(self.origin, lambda columns: self.read(columns).take(numbers))
@@ -139,10 +145,27 @@ class Rows:
         return ((group, self.group(group)) for group in self.index)
 
     def group(self, group: Group) -> pa.Table:
-        parts = self.index[group]
-        tables = [_conform(part.read(None), self.schema, part.origin) for part in parts]
-        _refuse_duplicates(group, tables, [part.origin for part in parts])
+        tables = list(self._tables(group))
+        _refuse_duplicates(group, tables, self.index[group])
         return pa.concat_tables(tables)
+
+    def slices(self, most: int = SLICE_ROWS) -> Iterator[tuple[Group, pa.Table]]:
+        """The groups, a large one in several tables, for work that needs no row's neighbours."""
+        for group, parts in self.index.items():
+            _refuse_duplicates(group, self._tables(group), parts)
+            held: list[pa.Table] = []
+            for table in self._tables(group):
+                if held and sum(map(len, held)) + len(table) > most:
+                    yield group, pa.concat_tables(held)
+                    held = []
+                held.append(table)
+            yield group, pa.concat_tables(held)
+
+    def only(self, group: Group) -> "Rows":
+        return Rows(self.name, self.schema, self.settings, {group: self.index[group]})
+
+    def _tables(self, group: Group) -> Iterator[pa.Table]:
+        return (_conform(part.read(None), self.schema, part.origin) for part in self.index[group])
 
 
 _REQUIRED = "test_set", "id", "source_lang", "target_lang"
@@ -170,13 +193,21 @@ def _conform(table: pa.Table, schema: pa.Schema, origin: str) -> pa.Table:
     return pa.table(columns, schema=schema)
 
 
-def _refuse_duplicates(group: Group, tables: Sequence[pa.Table], origins: Sequence[str]) -> None:
-    seen: dict[tuple[str, int, int], str] = {}
-    for table, origin in zip(tables, origins, strict=True):
-        for key in zip(*(cells(table, name) for name in ("perturbation", "id", "rank")), strict=True):
-            if key in seen:
-                raise InputError(
-                    f"{seen[key]} and {origin} both hold row {key[1]} of {group}. "
-                    "Give each input once, and each system its own name."
-                )
-            seen[key] = origin
+def _refuse_duplicates(group: Group, tables: Iterable[pa.Table], parts: Sequence[Part]) -> None:
+    versions: dict[tuple[str, int], int] = {}  # of a row: its perturbation and rank, numbered
+    keys = []
+    for table in tables:
+        found = zip(cells(table, "perturbation"), cells(table, "rank"), strict=True)
+        keys.append(
+            np.array([table["id"].to_numpy(), [versions.setdefault(x, len(versions)) for x in found]], np.int64)
+        )
+    ends, joined = np.cumsum([key.shape[1] for key in keys]), np.concatenate(keys, axis=1)
+    order = np.lexsort(joined)
+    repeats = np.flatnonzero(np.logical_and(*(np.diff(key[order]) == 0 for key in joined)))
+    if len(repeats):
+        rows = order[repeats[0] : repeats[0] + 2]
+        one, other = (parts[number].origin for number in np.searchsorted(ends, rows, side="right"))
+        raise InputError(
+            f"{one} and {other} both hold row {joined[0, rows[0]]} of {group}. "
+            "Give each input once, and each system its own name."
+        )

@@ -1,7 +1,7 @@
 """Language codes and translation directions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import permutations
 
 from nmtkit.errors import InputError, UsageError
@@ -35,10 +35,23 @@ def parse_pair(text: str) -> tuple[str, str]:
     return codes[0], codes[1]
 
 
+def matching(code: str, names: Iterable[str], others: Iterable[str] = ()) -> list[str]:
+    """The names that spell `code`, or failing that a wider or narrower one that none of `others` spells.
+
+    So `en` finds `EN`, else `en_US`; `pt-BR` finds `pt`, and never `pt-PT`.
+    """
+    codes = {name: canonical(name.strip()) for name in names if is_code(name.strip())}
+    return [name for name, found in codes.items() if found == code] or [
+        name
+        for name, found in codes.items()
+        if found not in others and (found.startswith(f"{code}-") or code.startswith(f"{found}-"))
+    ]
+
+
 def require(code: str, available: Sequence[str], owner: str) -> str:
-    if canonical(code) not in available:
+    if len(found := matching(canonical(code), available)) != 1:
         raise InputError(f"{owner} has no language {code!r}. It has {', '.join(available)}.")
-    return canonical(code)
+    return found[0]
 
 
 def directions(available: Sequence[str], source: str | None, target: str | None, owner: str) -> list[Direction]:

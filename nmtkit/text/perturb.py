@@ -1,7 +1,7 @@
 """The misspelling and case noise of Niu et al. (2020)."""
 
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -38,15 +38,19 @@ def _script(letter: str) -> int:
     return -found.lastindex if found else ord(letter[0]) // 128
 
 
+def graphemes(lines: Iterable[str]) -> set[str]:
+    seen: set[str] = set()
+    for word in {word for line in lines for word in line.split(" ")}:
+        seen.update(word if word.isascii() else _GRAPHEME.findall(composed(word)))
+    return seen
+
+
 class Alphabet:
     """The letters of a text as whole graphemes, by script and case, from which typing errors are drawn."""
 
     def __init__(self, lines: Iterable[str]) -> None:
-        seen: Counter[str] = Counter()
-        for line in lines:
-            seen.update(line if line.isascii() else _GRAPHEME.findall(composed(line)))
         self._letters: dict[tuple[int, bool], list[str]] = defaultdict(list)
-        for letter in sorted(filter(_LETTER.match, seen)):
+        for letter in sorted(filter(_LETTER.match, graphemes(lines))):
             # A letter that ends in a virama or joiner would fuse with the one that it is put before.
             if len(_GRAPHEME.findall(letter + letter)) == 2:
                 self._letters[_script(letter), letter.isupper()].append(letter)

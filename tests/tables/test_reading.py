@@ -43,7 +43,7 @@ def test_blocks_may_end_inside_a_character(cases, monkeypatch):
     assert read_lines(cases / "keep.gu") == whole
 
 
-@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz"])
+@pytest.mark.parametrize("suffix", [".gz", ".bz2", ".xz", ".zst"])
 @pytest.mark.parametrize("cut", [True, False])
 def test_a_cut_off_or_misnamed_archive_is_refused(suffix, cut):
     path = Path(f"text{suffix}")
@@ -86,7 +86,7 @@ def test_tsv_columns_are_found(name, content, columns):
 
 @pytest.mark.parametrize(
     ("content", "saying"),
-    [("yes\toui\n", "--columns en=1,fr=2"), ("en\tfr\na\tb\tc\n", "line 2: 3 tab"), ("en,fr\n", "line 1: no tab")],
+    [("yes\toui\n", "--columns en=1,fr=2"), ("en\tfr\na\tb\tc\n", "line 2: 3 cells"), ("en,fr\n", "line 1: no tab")],
 )
 def test_ambiguous_tsv_is_refused(content, saying):
     Path("a.tsv").write_text(content)
