@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from nmtkit.corpus.downloads import names
+
 ROOT = Path(__file__).parent.parent
 MAKE = f"make --no-print-directory -f {ROOT}/recipes/supervision/Makefile"
 
@@ -33,6 +35,22 @@ def test_the_study_runs_in_parallel_and_redoes_only_what_changed(shell, micro):
 )
 def test_each_size_plans_its_runs(shell, corpus, size, langs, runs):
     assert commands(shell(f"{MAKE} -n SIZE={size} CORPUS={corpus} LANGS={langs}")).count("train") == runs
+
+
+def test_the_paper_size_downloads_what_it_can_and_asks_for_the_rest(shell, corpus):
+    def plan(variables):
+        done = shell(f"{MAKE} -n SIZE=paper {variables}")
+        return (done.stdout + done.stderr).decode()
+
+    for variables, pair in [("LANGS=en,fr", ("en", "fr")), (f"LANGS=en,kk PAIRS={corpus}", ("en", "kk"))]:
+        (sources,) = re.findall(r"nmtkit corpus (.*) --langs", planned := plan(variables))
+        assert "valid" in [names.parse(source, pair).split for source in sources.split()]
+        assert "--unpair" not in planned
+    assert f"--train {corpus}/train" in planned
+    assert "Give PAIRS=DIR, a folder that holds them as train.en and train.gu" in plan("LANGS=en,gu")
+    assert "CORPUS=DIR" in plan("LANGS=en,de")
+    assert "nmtkit corpus" not in plan(f"CORPUS={corpus}")
+    assert "--unpair" in plan("SOURCES=multi30k")
 
 
 def test_the_readme_s_commands_run(shell, corpus, micro):

@@ -13,16 +13,20 @@ OUT ?= out/$(SIZE)
 include $(dir $(lastword $(MAKEFILE_LIST)))$(SIZE).mk
 
 DATA := $(OUT)/data
-TOY = $(filter $(OUT)/toy/%,$(CORPUS)/train.en)
+# Without a CORPUS folder, `nmtkit corpus` generates or downloads the SOURCES.
+FETCHED = $(if $(CORPUS),,$(OUT)/options/corpus.done)
+TEXTS = $(or $(CORPUS),$(if $(SOURCES),$(OUT)/fetched),$(error Name a corpus folder: CORPUS=DIR LANGS=$(LANGS)))
 SYSTEMS ?= unsupervised $(foreach amount,$(AMOUNTS),supervised-$(amount) joint-$(amount)) $(COLD)
 BASELINE ?= $(firstword $(filter supervised-%,$(SYSTEMS)) $(SYSTEMS))
 # Monolingual text is made from the pairs if the corpus has none of its own.
-UNPAIR ?= $(if $(TOY)$(wildcard $(CORPUS)/mono.*),,--unpair)
+MONO = $(if $(CORPUS),$(wildcard $(CORPUS)/mono.*),$(filter toy mono% news-crawl/%,$(SOURCES)))
+UNPAIR ?= $(if $(MONO),,--unpair)
 # The test set that curves are drawn from.
 CURVES ?= test
 
 # Each step's options. A step runs again when they change, because it depends on a note of them.
-options.data = $(CORPUS) --langs $(LANGS) $(UNPAIR) $(TEXT) $(PREPROCESS)
+options.corpus = $(SOURCES) --langs $(LANGS)
+options.data = $(TEXTS) --langs $(LANGS) $(PAIRS:%=--train %/train) $(UNPAIR) $(TEXT) $(PREPROCESS)
 options.lm = $(LM)
 options.unsupervised = --method unsupervised $(TRAIN) --init $(OUT)/lm
 options.xlm-recipe = --method unsupervised $(XLM) --init $(OUT)/lm
@@ -45,10 +49,12 @@ best: $(SYSTEMS:%=$(OUT)/best/%.parquet)
 $(OUT)/options/%: FORCE
 	@mkdir -p $(@D); cmp -s <(echo '$(options.$*)') $@ || echo '$(options.$*)' > $@
 
-$(OUT)/toy/train.en:
-	nmtkit corpus toy -o $(@D)
+$(OUT)/options/corpus.done: $(OUT)/options/corpus
+	rm -rf $(OUT)/fetched
+	nmtkit corpus $(options.corpus) -o $(OUT)/fetched
+	@touch $@
 
-$(DATA)/manifest.json: $(OUT)/options/data $(TOY) $(wildcard $(CORPUS)/*)
+$(DATA)/manifest.json: $(OUT)/options/data $(or $(FETCHED),$(wildcard $(CORPUS)/*)) $(wildcard $(PAIRS:%=%/train.*))
 	nmtkit preprocess $(options.data) -o $(@D)
 
 $(OUT)/lm/result.json: $(OUT)/options/lm $(DATA)/manifest.json

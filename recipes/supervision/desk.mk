@@ -1,5 +1,4 @@
 # Real text on two cores, within an hour.
-CORPUS ?= $(error Name a corpus folder: CORPUS=DIR LANGS=en,fr)
 AMOUNTS ?= 1000 all
 STEPS ?= 1200
 NETWORK ?= --arch tiny

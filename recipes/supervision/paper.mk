@@ -1,7 +1,15 @@
 # The study at full size: XLM's network, text settings and recipe. Each run takes days on a GPU.
-CORPUS ?= $(error Name a corpus folder: CORPUS=DIR LANGS=en,fr)
 comma := ,
 OTHER := $(filter-out en,$(subst $(comma), ,$(LANGS)))
+# The 10^9 corpus stands in for the study's 23M pairs of WMT14, and News Crawl for its Gujarati and Kazakh text.
+SOURCES.fr := opus/giga-fren/v2 news-crawl/2007 news-crawl/2008 valid=wmt13 wmt14
+SOURCES.gu := mono.en=news-crawl/2007 mono.gu=news-crawl/2018 mono.gu=news-crawl/2019 valid=wmt19/dev wmt19
+SOURCES.kk := $(subst .gu,.kk,$(SOURCES.gu))
+SOURCES ?= $(SOURCES.$(OTHER))
+ifeq ($(CORPUS)$(PAIRS)$(origin SOURCES),file)
+$(if $(filter gu kk,$(OTHER)),$(error WMT19's training pairs cannot be downloaded by name. \
+	Give PAIRS=DIR, a folder that holds them as train.en and train.$(OTHER)))
+endif
 AMOUNTS.fr := 22000 132000 1000000 2500000 5000000 all
 AMOUNTS.gu := all
 AMOUNTS.kk := 22000 all

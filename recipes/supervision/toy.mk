@@ -1,5 +1,5 @@
 # The generated corpus, offline, in minutes.
-CORPUS ?= $(OUT)/toy
+SOURCES ?= toy
 AMOUNTS ?= 200
 NETWORK ?= --set model.layers=2 --set model.width=64 --set model.feed_forward=128
 LM ?= $(NETWORK) --steps 300

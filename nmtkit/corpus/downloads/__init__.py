@@ -1,0 +1,1 @@
+"""Public corpora by name, as a folder that `preprocess` reads."""
