@@ -5,30 +5,94 @@ from typer import Option
 
 from nmtkit import files
 from nmtkit.cli import options
+from nmtkit.errors import UsageError
 from nmtkit.progress import say
 
 
 def embed(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="TSV, or Parquet by its extension.")],
-    method: Annotated[Literal["counts"], Option(help="Match words by their co-occurrence counts.")] = "counts",
+    method: Annotated[
+        Literal["counts", "word2vec"], Option(help="Match co-occurrence counts, or map skip-gram vectors.")
+    ] = "counts",
+    dictionary: Annotated[
+        Path | None, Option(metavar="FILE", help="Report precision at 1 against this two-column word list.")
+    ] = None,
+    vectors: Annotated[
+        Path | None, Option(metavar="PREFIX", help="word2vec: also write the mapped vectors to PREFIX.LANG.vec.")
+    ] = None,
+    width: Annotated[int | None, Option(min=2, metavar="N", help="word2vec: dimensions. Default: 300.")] = None,
+    units: Annotated[
+        Literal["words", "pieces"] | None,
+        Option(help="word2vec: lower-cased words (the default), or the data folder's pieces, for `train --vectors`."),
+    ] = None,
+    start: Annotated[
+        Literal["counts", "identical", "none"] | None,
+        Option(help="word2vec: the mapping's first dictionary. Default: the counts lexicon."),
+    ] = None,
+    pretrained: Annotated[
+        list[str] | None, Option(metavar="LANG=FILE", help="word2vec: map this .vec file instead of training. Repeats.")
+    ] = None,
+    threads: Annotated[
+        int | None, Option(min=1, metavar="N", help="word2vec: per language. Only 1, the default, is repeatable.")
+    ] = None,
+    seed: options.RunSeed = None,
     device: options.Device = None,
     precision: options.Precision = None,
 ) -> None:
-    """Induce a bilingual lexicon from monolingual text.
+    """Induce a bilingual lexicon, and cross-lingual vectors, from monolingual text.
 
-    `train` does this itself. Do it apart to look at the lexicon, mend it, or share it between runs.
+    `train` makes a lexicon itself. Do it apart to look at the lexicon, mend it, or share it between runs.
 
     \b
-      nmtkit embed data -o lexicon.tsv
+      nmtkit embed data -o lexicon.tsv --dictionary en-fr.txt
       nmtkit train data --lexicon lexicon.tsv -o run
+      nmtkit embed data --method word2vec --units pieces --vectors mapped -o lexicon.tsv
     """
+    given = {"vectors": vectors, "width": width, "units": units, "start": start, "pretrained": pretrained}
+    for name, value in (given | {"threads": threads, "seed": seed}).items():
+        if method == "counts" and value is not None:
+            raise UsageError(f"--{name} belongs to word2vec. Add --method word2vec, or leave it out.")
+    if pretrained and units == "pieces":
+        raise UsageError("--pretrained vectors are of words, which `train --vectors` reads too. Leave --units out.")
+
     from nmtkit.corpus.folder import DataFolder
     from nmtkit.device import choose
-    from nmtkit.lexicon import counts
+    from nmtkit.lexicon import counts, word2vec
+    from nmtkit.lexicon.vectors import file_of
+    from nmtkit.lexicon.word_list import WordList
 
-    folder = DataFolder(data)
-    files.refuse_overwriting(output, folder.own_files)
-    lexicon = counts.from_data(folder, choose(device, precision))
+    folder, compute = DataFolder(data), choose(device, precision)
+    sources = _by_language(pretrained or [], folder.languages)
+    vector_files = [file_of(vectors, language) for language in folder.languages] if vectors else []
+    for path in output, *vector_files:
+        files.refuse_overwriting(path, [*folder.own_files, dictionary, *sources.values()])
+    truth = WordList.load(dictionary, folder.languages) if dictionary else None
+    if method == "counts":
+        lexicon = counts.from_data(folder, compute)
+    else:
+        pieces = units == "pieces"
+        settings = word2vec.Settings(
+            width, pieces, start or "counts", sources, threads or 1, 1 if seed is None else seed
+        )
+        sides = word2vec.from_data(folder, settings, compute)
+        for side, path in zip(sides, vector_files, strict=False):
+            side.save(path)
+        lexicon = word2vec.lexicon(sides, folder.languages, pieces, compute)
     lexicon.save(output)
     say(f"Found candidates for {len({entry[:3] for entry in lexicon.entries}):,} words.")
+    for measured in lexicon.precision(truth, folder.languages) if truth else []:
+        say(str(measured))
+
+
+def _by_language(arguments: list[str], known: tuple[str, str]) -> dict[str, Path]:
+    from nmtkit.tables.plain import named
+    from nmtkit.text import languages
+
+    found = {}
+    for argument in arguments:
+        code, path = named(argument)
+        if not code or (language := languages.require(code, known, "The data folder")) in found:
+            raise UsageError(f"--pretrained {argument}: expected LANG=FILE, once for each of {', '.join(known)}.")
+        found[language] = path
+    return found

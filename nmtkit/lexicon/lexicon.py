@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from nmtkit.errors import InputError
+from nmtkit.lexicon.matching import Matches
+from nmtkit.lexicon.word_list import Pair, WordList
 from nmtkit.tables import lines, output
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text import casing
@@ -16,11 +18,58 @@ from nmtkit.text.languages import Direction
 
 COLUMNS = ("source_lang", "target_lang", "word", "translation", "score")
 Entry = tuple[str, str, str, str, float]
+CANDIDATES = 5
+
+
+@dataclass(frozen=True)
+class Precision:
+    direction: Direction
+    right: int
+    known: int  # the dictionary's words that the lexicon has
+    listed: int
+
+    def __str__(self) -> str:
+        share = f"{self.right / self.known:.1%}" if self.known else "undefined"
+        return (
+            f"Precision at 1, {'-'.join(self.direction)}: {share}, "
+            f"on the {self.known:,} of the dictionary's {self.listed:,} words that the lexicon has."
+        )
 
 
 @dataclass(frozen=True)
 class Lexicon:
     entries: list[Entry]
+
+    @staticmethod
+    def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> "Lexicon":
+        entries = []
+        for side, found in enumerate(matches):
+            scores = found.scores[:, :CANDIDATES].double().round(decimals=4).tolist()
+            for word, row, places in zip(words[side], scores, found.places[:, :CANDIDATES].tolist(), strict=True):
+                entries += [
+                    (languages[side], languages[1 - side], word, words[1 - side][place], score)
+                    for score, place in zip(row, places, strict=True)
+                ]
+        return Lexicon(entries)
+
+    def best(self, language: str) -> dict[str, str]:
+        """The first choice for each word of one language."""
+        own = sorted((entry for entry in reversed(self.entries) if entry[0] == language), key=lambda entry: entry[4])
+        return {word: translation for _, _, word, translation, _ in own}
+
+    def mutual_pairs(self, languages: Sequence[str]) -> list[Pair]:
+        forward, backward = map(self.best, languages)
+        return [(word, translation) for word, translation in forward.items() if backward.get(translation) == word]
+
+    def precision(self, dictionary: WordList, languages: Sequence[str]) -> list[Precision]:
+        """Each way, how often the first choice is among the dictionary's translations."""
+        choices = [self.best(language) for language in languages]
+        pairs, found = dictionary.pairs(languages, choices), []
+        for side, best in enumerate(choices):
+            listed = {pair[side] for pair in pairs}
+            right = sum(best.get(pair[side]) == pair[1 - side] for pair in pairs)
+            found.append(Precision((languages[side], languages[1 - side]), right, len(listed & set(best)), len(listed)))
+        return found
 
     def save(self, path: Path) -> None:
         with output.table_writer(path, "parquet" if path.suffix == ".parquet" else "tsv", {}) as write:

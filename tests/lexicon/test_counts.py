@@ -10,6 +10,7 @@ from nmtkit.corpus import toy
 from nmtkit.errors import InputError
 from nmtkit.lexicon import counts
 from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.lexicon.units import Units
 from nmtkit.ragged import Ragged
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.words import words
@@ -38,7 +39,11 @@ def test_with_no_shared_spelling_a_cipher_is_broken(corpus):
     ]
     cipher = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщэ")
     lexicon = counts.induce(
-        [english[:3000], [line.translate(cipher) for line in english[3000:]]], ["en", "kk"], device.choose()
+        [
+            Units.of_lines(english[:3000], "en"),
+            Units.of_lines([line.translate(cipher) for line in english[3000:]], "kk"),
+        ],
+        device.choose(),
     )
     best = {word: translation for source, _, word, translation, _ in reversed(lexicon.entries) if source == "en"}
     tokens = " ".join(english).split()

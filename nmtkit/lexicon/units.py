@@ -1,0 +1,77 @@
+"""A bounded sample of one language's text, as words or pieces that are numbered by frequency."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from nmtkit.corpus.folder import DataFolder
+from nmtkit.errors import InputError
+from nmtkit.ragged import Ragged, numbered
+from nmtkit.text import casing, words
+
+_MOST_SENTENCES, _MOST_PIECES = 1_000_000, 20_000_000
+_FEWEST_UNITS = 3
+
+
+@dataclass(frozen=True)
+class Units:
+    language: str
+    spellings: list[str]  # most frequent first
+    counts: np.ndarray
+    sentences: Ragged
+
+    @staticmethod
+    def ranked(text: Ragged, spellings: Sequence[str], language: str) -> "Units":
+        counts = np.bincount(text.values, minlength=len(spellings))
+        order = np.argsort(-counts, kind="stable")
+        seen = order[: np.count_nonzero(counts)]
+        sentences = text.with_values(np.argsort(order).astype(np.int32)[text.values])
+        return Units(language, [spellings[number] for number in seen], counts[seen], sentences)
+
+    @staticmethod
+    def of_lines(lines: Sequence[str], language: str) -> "Units":
+        """Lower-cased words. Arrow splits at the spaces, so that Python meets each distinct string only once."""
+        split = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
+        chunks = split.flatten().dictionary_encode()
+        table, spellings = numbered([words.words(plain(chunk, language)) for chunk in chunks.dictionary.to_pylist()])
+        text = Ragged(chunks.indices.to_numpy(), split.offsets.to_numpy()).expand(table)
+        return Units.ranked(text, spellings, language)
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {spelling: number for number, spelling in enumerate(self.spellings)}
+
+    def repeated(self) -> int:
+        """How many occur twice or more, and so have contexts to compare."""
+        count = int((self.counts >= 2).sum())
+        if count < _FEWEST_UNITS:
+            raise InputError(
+                f"The monolingual {self.language} text is too short for a lexicon: almost no word occurs twice."
+            )
+        return count
+
+    def __iter__(self) -> Iterator[list[str]]:
+        spellings = np.array(self.spellings, object)
+        return (spellings[self.sentences[row]].tolist() for row in range(len(self.sentences)))
+
+
+def plain(word: str, language: str) -> str:
+    """As a lexicon spells it."""
+    return casing.lower(words.composed(word), language)
+
+
+def monolingual(data: DataFolder, pieces: bool = False) -> list[Units]:
+    data.require_mono("A lexicon")
+    sides = []
+    for language, text in zip(data.languages, data.mono(), strict=True):
+        most = min(len(text), _MOST_SENTENCES, max(1, _MOST_PIECES * len(text) // max(1, len(text.values))))
+        if pieces:
+            rows = np.sort(np.random.default_rng(data.manifest.seed).choice(len(text), most, replace=False))
+            sides.append(Units.ranked(text.take(rows), data.vocabulary.pieces(range(len(data.vocabulary))), language))
+        else:
+            sides.append(Units.of_lines(data.text(f"mono.{language}", language, most), language))
+    return sides

@@ -1,0 +1,116 @@
+"""Cross-lingual vectors: skip-gram for each language, then a mapping into one space."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from nmtkit import progress
+from nmtkit.corpus.folder import DataFolder
+from nmtkit.device import Compute, upload
+from nmtkit.errors import InputError, UsageError
+from nmtkit.lexicon import counts, mapping, units, vectors
+from nmtkit.lexicon.lexicon import Lexicon
+from nmtkit.lexicon.units import Units
+from nmtkit.lexicon.vectors import WORD_START, Vectors
+from nmtkit.text.words import letter_runs
+
+_WIDTH = 300
+_TRAINED_TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS = 10_000_000, 5, 15  # a small text needs more passes
+
+
+@dataclass(frozen=True)
+class Settings:
+    width: int | None = None
+    pieces: bool = False
+    start: str = "counts"
+    pretrained: Mapping[str, Path] = field(default_factory=dict)  # by language
+    threads: int = 1  # for each language; with more, they race and a seed no longer fixes the result
+    seed: int = 1
+
+
+def from_data(data: DataFolder, settings: Settings, compute: Compute) -> list[Vectors]:
+    """Each language's vectors, in one space."""
+    loaded = {language: Vectors.load(path) for language, path in settings.pretrained.items()}
+    vectors.require_same_width({settings.pretrained[language]: side.values for language, side in loaded.items()})
+    width = next((side.values.shape[1] for side in loaded.values()), settings.width or _WIDTH)
+    if settings.width not in (None, width):
+        raise UsageError(f"The pretrained vectors have {width} dimensions. Leave --width out.")
+    needs_text = settings.start == "counts" or len(loaded) < len(data.languages)
+    texts = units.monolingual(data, settings.pieces) if needs_text else []
+    found = loaded | _skip_grams([text for text in texts if text.language not in loaded], width, settings)
+    sides = [found[language] for language in data.languages]
+    x, z = (upload(side.values, compute.device) for side in sides)
+    if settings.start == "counts":
+        trusted = counts.induce(texts, compute).mutual_pairs(data.languages)
+        mapped = mapping.extended(x, z, _numbered(trusted, sides, data.languages, x.device), compute.dtype)
+    else:
+        identical = [(word, word) for word in sides[0].words]
+        pairs = _numbered(identical, sides, data.languages, x.device) if settings.start == "identical" else None
+        mapped = mapping.mapped(x, z, pairs, compute.dtype, settings.seed)
+    return [Vectors(side.words, values.cpu().numpy()) for side, values in zip(sides, mapped, strict=True)]
+
+
+def lexicon(sides: Sequence[Vectors], languages: Sequence[str], pieces: bool, compute: Compute) -> Lexicon:
+    """A lexicon always holds lower-cased words, so pieces from inside a word stay out of it."""
+    spellings, values = [], []
+    for side, language in zip(sides, languages, strict=True):
+        rows: dict[str, int] = {}
+        for row, word in enumerate(side.words[: mapping.MOST_WORDS]):
+            if word != WORD_START and (not pieces or word.startswith(WORD_START) or not letter_runs(word)):
+                rows.setdefault(units.plain(word.removeprefix(WORD_START), language), row)
+        spellings.append(list(rows))
+        values.append(upload(side.values[list(rows.values())], compute.device))
+    return Lexicon.of_matches(mapping.matches(values[0], values[1], compute.dtype), spellings, languages)
+
+
+def _skip_grams(texts: Sequence[Units], width: int, settings: Settings) -> dict[str, Vectors]:
+    if not texts:
+        return {}
+    try:
+        from gensim.models import Word2Vec  # type: ignore[import-untyped]
+    except ImportError as error:
+        raise InputError("Training word2vec needs gensim. Run `pip install 'nmtkit[word2vec]'`.") from error
+    models, epochs = [], []
+    for text in texts:
+        model = Word2Vec(
+            vector_size=width, sg=1, window=5, negative=10, sample=1e-3, min_count=1,
+            workers=settings.threads, seed=settings.seed,
+        )  # fmt: skip
+        known = max(text.repeated(), len(text.spellings) if settings.pieces else 0)
+        model.build_vocab_from_freq(dict(zip(text.spellings[:known], text.counts.tolist(), strict=False)))
+        models.append(model)
+        epochs.append(int(np.clip(_TRAINED_TOKENS // len(text.sentences.values), _FEWEST_EPOCHS, _MOST_EPOCHS)))
+
+    def train(side: int, epoch: int) -> None:
+        """One pass at a time, so that Ctrl-C need not wait for them all."""
+        first, last = np.interp([epoch, epoch + 1], [0, epochs[side]], [0.05, 1e-4])
+        count = len(texts[side].sentences)
+        models[side].train(texts[side], total_examples=count, epochs=1, start_alpha=first, end_alpha=last)
+
+    with progress.bar("word2vec", max(epochs)) as advance, ThreadPoolExecutor() as pool:
+        for epoch in range(max(epochs)):
+            for job in [pool.submit(train, side, epoch) for side in range(len(texts)) if epoch < epochs[side]]:
+                job.result()
+            advance(1)
+    return {
+        text.language: Vectors(model.wv.index_to_key, model.wv.vectors)
+        for text, model in zip(texts, models, strict=True)
+    }
+
+
+def _numbered(
+    pairs: Sequence[tuple[str, str]], sides: Sequence[Vectors], languages: Sequence[str], device: torch.device
+) -> torch.Tensor:
+    first, second = (
+        {units.plain(word, language): row for row, word in reversed(list(enumerate(side.words)))}
+        | {word: row for row, word in enumerate(side.words)}
+        for side, language in zip(sides, languages, strict=True)
+    )
+    found = [(first[a], second[b]) for a, b in pairs if a in first and b in second]
+    if not found:
+        raise InputError(f"The {' and '.join(languages)} vectors have no words to start from. Use --start none.")
+    return torch.tensor(found, device=device).T

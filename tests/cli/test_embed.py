@@ -1,0 +1,67 @@
+import re
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from nmtkit.corpus import toy
+from nmtkit.corpus.folder import DataFolder
+from nmtkit.lexicon.lexicon import Lexicon
+from nmtkit.lexicon.vectors import Vectors, for_vocabulary
+from nmtkit.text.words import words
+
+WORD2VEC = "--method", "word2vec", "--width", 24
+
+
+@pytest.fixture(scope="module")
+def dictionary(tmp_path_factory):
+    """The translations that the toy grammar gives."""
+    pairs = {
+        (words(en.lower())[int(link.split("-")[0])], words(fr.lower())[int(link.split("-")[1])])
+        for en, fr, links in islice(toy.sentences(5), 3000)
+        for link in links.split()
+    }
+    path = tmp_path_factory.mktemp("dictionary") / "en-fr.txt"
+    path.write_text("".join(f"{en} {fr}\n" for en, fr in sorted(pairs)))
+    return path
+
+
+def precisions(outcome):
+    return [float(share) for share in re.findall(r"Precision at 1, \S+: ([\d.]+)%", outcome.err)]
+
+
+def test_word2vec_finds_the_toy_dictionary_and_its_vectors_can_be_mapped_again(nmtkit, data, dictionary):
+    outcome = nmtkit("embed", data, *WORD2VEC, "--vectors", "v", "--dictionary", dictionary, "-o", "a.tsv")
+    assert min(precisions(outcome)) > 25  # over all words, rare ones too; chance is under 1
+    french = Vectors.load(Path("v.fr.vec"))
+    Vectors([word.title() for word in french.words], french.values[:, ::-1]).save(Path("turned.vec"))
+    given = "--pretrained", "en=v.en.vec", "--pretrained", "fr=turned.vec"
+    assert min(precisions(nmtkit("embed", data, *WORD2VEC, *given, "--dictionary", dictionary, "-o", "b.tsv"))) > 25
+
+
+def test_vectors_of_pieces_cover_the_text_and_a_seed_fixes_them(nmtkit, data):
+    for name in "ab":
+        nmtkit("embed", data, *WORD2VEC, "--units", "pieces", "--start", "identical", "--vectors", name, "-o", "l.tsv")
+    assert Path("a.fr.vec").read_bytes() == Path("b.fr.vec").read_bytes()
+    folder = DataFolder(data)
+    for table, text in zip(for_vocabulary(Path("a"), folder.vocabulary), folder.mono(), strict=True):
+        np.testing.assert_allclose(np.linalg.norm(table[text.values], axis=1), 1, atol=1e-3)
+    assert "cook" in Lexicon.load(Path("l.tsv")).best("en")
+
+
+@pytest.mark.parametrize(
+    ("options", "saying"),
+    [
+        (["--vectors", "v"], "--method word2vec"),
+        (["--dictionary", "nowhere"], "nowhere: No such file"),
+        ([*WORD2VEC, "--pretrained", "a.vec"], "LANG=FILE"),
+        ([*WORD2VEC, "--pretrained", "de=a.vec"], "en, fr"),
+        ([*WORD2VEC, "--pretrained", "en=a.vec"], "2 dimensions"),
+        ([*WORD2VEC, "--pretrained", "en=v.en.vec", "--vectors", "v"], "both an input and the output"),
+    ],
+)
+def test_impossible_options_are_refused(nmtkit, data, options, saying):
+    for name in "a.vec", "v.en.vec":
+        Path(name).write_text("the 1 2\n")
+    nmtkit.refuses("embed", data, *options, "-o", "a.tsv", saying=saying)
