@@ -17,12 +17,13 @@ PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float64": t
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    int8: bool = False  # for matrix products; all else stays in `dtype`
 
     def __str__(self) -> str:
-        return f"{self.device} in {str(self.dtype).removeprefix('torch.')}"
+        return f"{self.device} in {'int8' if self.int8 else str(self.dtype).removeprefix('torch.')}"
 
 
-def choose(device: str | None = None, precision: str | None = None) -> Compute:
+def choose(device: str | None = None, precision: str | None = None, decoding: bool = False) -> Compute:
     """Unless told otherwise, take the GPU if there is one, and bfloat16 if the processor has instructions for it."""
     try:
         place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
@@ -38,7 +39,16 @@ def choose(device: str | None = None, precision: str | None = None) -> Compute:
         fast = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     else:
         raise UsageError(f"--device {device} is not available on this machine. Use --device cpu.")
-    return Compute(place, PRECISIONS[precision or ("bfloat16" if fast else "float32")])
+    default = "bfloat16" if fast else "float32"
+    if precision != "int8":
+        return Compute(place, PRECISIONS[precision or default])
+    if not decoding:
+        raise UsageError("--precision int8 is only for translating. Use float32 or bfloat16.")
+    if place.type != "cpu":
+        raise UsageError("--precision int8 runs only on a CPU. Leave it out, or add --device cpu.")
+    if not torch.cpu._is_vnni_supported():
+        raise UsageError("--precision int8 needs a processor with AVX-512 VNNI, which this one lacks. Leave it out.")
+    return Compute(place, PRECISIONS[default], int8=True)
 
 
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -1,32 +1,63 @@
-"""Matrix products outside training on an x86 CPU. This is the one place that uses oneDNN's private operators.
+"""Linear layers, by the fastest route that the device has.
 
-They add the bias as they go, keep weights in the order that the processor wants, and in float32 are twice as fast as
-`torch.mm` on AMD processors. Everywhere else the public operator runs.
+On a processor with AVX-512 that is the loops of `kernels/products.py`. Other x86 processors, and bfloat16 where there
+is AMX, use oneDNN outside training: this is the one place that calls its private operators. Elsewhere torch's public
+operator runs.
 """
 
-from typing import Self
+from functools import cache
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-_AVAILABLE = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-_TYPES = (
-    (torch.float32, torch.bfloat16) if _AVAILABLE and torch.ops.mkldnn._is_mkldnn_bf16_supported() else (torch.float32,)
-)
+if TYPE_CHECKING:
+    from nmtkit.models.kernels.layers import Panels
+
+Weights: TypeAlias = "Tensor | Panels"
 
 
-def _suits(weight: Tensor) -> bool:
-    return _AVAILABLE and not torch.is_grad_enabled() and weight.device.type == "cpu" and weight.dtype in _TYPES
+@cache
+def _compiled_types() -> tuple[torch.dtype, ...]:
+    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+        return ()
+    own = torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
+    return (torch.float32, torch.bfloat16) if own else (torch.float32,)
 
 
-def pack(weight: Tensor) -> Tensor:
-    """A copy of an [output, input] matrix for `apply`, worth making if it is used several times."""
-    return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 256) if _suits(weight) else weight
+@cache
+def _onednn_types() -> tuple[torch.dtype, ...]:
+    if not torch.backends.mkldnn.is_available() or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return ()
+    return (torch.float32, torch.bfloat16) if torch.ops.mkldnn._is_mkldnn_bf16_supported() else (torch.float32,)
 
 
-def apply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _suits(weight):
+def _fills_vectors(weight: Tensor) -> bool:
+    return weight.is_cpu and weight.shape[0] >= 16 and weight.shape[1] % 16 == 0
+
+
+def _onednn_suits(weight: Tensor) -> bool:
+    return weight.is_cpu and not torch.is_grad_enabled() and weight.dtype in _onednn_types()
+
+
+def trains_compiled(weight: Tensor) -> bool:
+    return _fills_vectors(weight) and weight.dtype == torch.bfloat16 and weight.dtype in _compiled_types()
+
+
+def pack(weight: Tensor, int8: bool = False) -> Weights:
+    """A copy of an [output, input] matrix for `apply` without gradients, worth making if it is used several times."""
+    if _fills_vectors(weight) and not torch.is_grad_enabled() and (int8 or weight.dtype in _compiled_types()):
+        from nmtkit.models.kernels.layers import Panels  # a GPU need not wait for numba to load
+
+        return Panels.of(weight, int8)
+    return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 256) if _onednn_suits(weight) else weight
+
+
+def apply(x: Tensor, weight: Weights, bias: Tensor | None = None) -> Tensor:
+    if not isinstance(weight, Tensor):
+        return weight.apply(x, bias)
+    if _onednn_suits(weight):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return F.linear(x, weight, bias)
 
@@ -34,15 +65,33 @@ def apply(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 class Linear(nn.Linear):
     """Keeps its packed weights until they may have changed."""
 
-    _packed: tuple[int, Tensor] | None = None
+    int8 = False
+    _packed: tuple[int, Weights] | None = None
 
     def train(self, mode: bool = True) -> Self:
-        self._packed = None
+        if self._packed:
+            self._packed = None
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.training or not _suits(self.weight):
-            return F.linear(x, self.weight, self.bias)
-        if not self._packed or self._packed[0] != self.weight.data_ptr():
-            self._packed = self.weight.data_ptr(), pack(self.weight)
-        return apply(x, self._packed[1], self.bias)
+        weight = self.weight
+        if weight.is_cpu and not self.training and not torch.is_grad_enabled():
+            if not self._packed or self._packed[0] != weight.data_ptr():
+                self._packed = weight.data_ptr(), pack(weight, self.int8)
+            return apply(x, self._packed[1], self.bias)
+        if trains_compiled(weight) and weight.shape[0] % 16 == 0:
+            from nmtkit.models.kernels.layers import Product
+
+            return Product.apply(x, weight, self.bias)
+        return F.linear(x, weight, self.bias)
+
+
+def quantize(model: nn.Module) -> None:
+    """Multiply in int8 from now on, with a scale for each output's weights and for each token's activations."""
+    for module in model.modules():
+        if isinstance(module, Linear):
+            module.int8, module._packed = True, None
+
+
+def is_quantized(model: nn.Module) -> bool:
+    return next(module.int8 for module in model.modules() if isinstance(module, Linear))

@@ -1,17 +1,31 @@
-"""Ranking, dropout, embedding and the loss, in forms faster, or more exact in bfloat16, than the stock ones."""
+"""Norms, activations, dropout, embedding, ranking and the loss, faster or more exact than the stock ones."""
 
-from functools import lru_cache
+from functools import cache
+from types import ModuleType
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+from nmtkit.models import linear
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
 
 
 def has_kernels(x: Tensor) -> bool:
-    return x.device.type == "cpu" and x.dtype in (torch.float32, torch.bfloat16)
+    return x.is_cpu and x.dtype in (torch.float32, torch.bfloat16)
+
+
+def _fills_vectors(x: Tensor) -> bool:
+    return has_kernels(x) and x.shape[-1] % 16 == 0
+
+
+@cache
+def _layers() -> ModuleType:
+    from nmtkit.models.kernels import layers  # a GPU need not wait for numba to load
+
+    return layers
 
 
 def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -24,27 +38,24 @@ def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, 
     return values.float(), places + lowest, logits.float().logsumexp(1)
 
 
+class LayerNorm(nn.LayerNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        return _layers().Norm.run(x, self.weight, self.bias, self.eps) if _fills_vectors(x) else super().forward(x)
+
+
+def activate(x: Tensor, name: str) -> Tensor:
+    return _layers().Gelu.run(x) if name == "gelu" and _fills_vectors(x) else getattr(F, name)(x)
+
+
 def add_dropped(x: Tensor, h: Tensor, rate: float) -> Tensor:
-    """x + dropout(h)."""
-    if not rate or h.device.type != "cpu":
-        return x + F.dropout(h, rate)
-    return torch.addcmul(x, h, _mask(h, rate), value=1 / (1 - rate))
+    """x + dropout(h), for two tensors of one shape."""
+    if not rate:
+        return x + h
+    return _layers().AddDropped.apply(x, h, rate) if _fills_vectors(h) else x + F.dropout(h, rate)
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    return x * _mask(x, rate) / (1 - rate) if rate and x.device.type == "cpu" else F.dropout(x, rate)
-
-
-def _mask(like: Tensor, rate: float) -> Tensor:
-    """A random window on a long fixed mask. Drawing fresh bits would cost a CPU more than the layer does."""
-    pool = _pool(max(22, like.numel().bit_length() + 1), rate, like.dtype)
-    start = int(torch.randint(len(pool) - like.numel(), ()))
-    return pool[start : start + like.numel()].view(like.shape)
-
-
-@lru_cache(maxsize=4)
-def _pool(bits: int, rate: float, dtype: torch.dtype) -> Tensor:
-    return (torch.rand(1 << bits, generator=torch.Generator().manual_seed(bits)) >= rate).to(dtype)
+    return _layers().AddDropped.apply(None, x, rate) if rate and _fills_vectors(x) else F.dropout(x, rate)
 
 
 def lookup(table: Tensor, ids: Tensor) -> Tensor:
@@ -87,23 +98,30 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
     ) -> Tensor:
-        d_x, d_table, d_bias = torch.empty_like(x), widened(torch.zeros_like(table)), widened(torch.zeros_like(bias))
-        losses = torch.empty_like(weights)
-        mean_logits = widened(x) @ widened(table).mean(0) + widened(bias).mean()
-        for chunk in logit_chunks(len(x), len(table), x.device):
-            label, weight = labels[chunk, None], weights[chunk, None].to(x.dtype)
-            logits = F.linear(x[chunk], table, bias)
-            error = logits.softmax(-1)
-            surprise = -widened(error.gather(1, label)).clamp(min=1e-37).log()
-            losses[chunk] = surprise[:, 0] + smoothing * (logits.gather(1, label)[:, 0] - mean_logits[chunk])
-            error[torch.arange(len(label), device=x.device), label[:, 0]] -= 1 - smoothing
-            error.sub_(smoothing / len(table))
-            torch.mul(error @ table, weight, out=d_x[chunk])
-            d_table += error.T @ (x[chunk] * weight)
-            d_bias += (weight.T @ error)[0]
-        ctx.gradients = d_x, d_table.to(x.dtype), d_bias.to(x.dtype)
+        method = _layers().losses_and_gradients if linear.trains_compiled(table) else _losses_and_gradients
+        losses, ctx.gradients = method(x, table, bias, labels, weights, smoothing)
         return losses @ weights
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         return *(gradient * scale for gradient in ctx.gradients), None, None, None
+
+
+def _losses_and_gradients(
+    x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
+) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+    d_x, d_table, d_bias = torch.empty_like(x), widened(torch.zeros_like(table)), widened(torch.zeros_like(bias))
+    losses = torch.empty_like(weights)
+    mean_logits = widened(x) @ widened(table).mean(0) + widened(bias).mean()
+    for chunk in logit_chunks(len(x), len(table), x.device):
+        label, weight = labels[chunk, None], weights[chunk, None].to(x.dtype)
+        logits = F.linear(x[chunk], table, bias)
+        error = logits.softmax(-1)
+        surprise = -widened(error.gather(1, label)).clamp(min=1e-37).log()
+        losses[chunk] = surprise[:, 0] + smoothing * (logits.gather(1, label)[:, 0] - mean_logits[chunk])
+        error[torch.arange(len(label), device=x.device), label[:, 0]] -= 1 - smoothing
+        error.sub_(smoothing / len(table))
+        torch.mul(error @ table, weight, out=d_x[chunk])
+        d_table += error.T @ (x[chunk] * weight)
+        d_bias += (weight.T @ error)[0]
+    return losses, (d_x, d_table.to(x.dtype), d_bias.to(x.dtype))

@@ -1,44 +1,80 @@
-"""The likeliest tokens of each row of logits, with their log-probabilities, in one pass through memory."""
+"""The likeliest tokens of each row of logits, with their log-probabilities."""
 
 import numpy as np
 from numba import prange
 
-from nmtkit.models.kernels.vectors import LANES, compiled, exp, larger, load, parallel, peak, spread, store, total
+from nmtkit.models.kernels.vectors import (
+    LANES,
+    compiled,
+    exp,
+    if_less,
+    lane_numbers,
+    larger,
+    load,
+    parallel,
+    part,
+    peak,
+    scratch,
+    spread,
+    store,
+    total,
+)
 
-_ROWS = 16  # given to a thread at once
+Array = np.ndarray
+_BLOCK = 8 * LANES  # logits under one maximum
 
 
 @parallel
-def likeliest(logits: np.ndarray, lowest: int, values: np.ndarray, tokens: np.ndarray, norms: np.ndarray) -> None:
+def likeliest(logits: Array, lowest: int, values: Array, tokens: Array, norms: Array, shares: int) -> None:
     """Fill `values` and `tokens`, best first, from token `lowest` on; and `norms` with each row's log-sum-exp."""
-    for block in prange(-(-len(logits) // _ROWS)):
-        some = slice(block * _ROWS, (block + 1) * _ROWS)
-        _likeliest(logits[some], lowest, values[some], tokens[some], norms[some])
+    rows = scratch(shares, 2, -(-logits.shape[1] // _BLOCK) * _BLOCK, np.float32)
+    for share in prange(shares):
+        start, end = part(len(logits), np.intp(share), shares)
+        for i in range(start, end):
+            norms[i] = _likeliest(logits, i, lowest, values[i], tokens[i], rows[share])
 
 
 @compiled
-def _likeliest(logits: np.ndarray, lowest: int, values: np.ndarray, tokens: np.ndarray, norms: np.ndarray) -> None:
-    size, last = logits.shape[1], values.shape[1] - 1
-    row = np.full((1, size + LANES), -np.inf, np.float32)
-    for i in range(len(logits)):
-        top, sums = spread(-np.inf), spread(0)
-        for j in range(0, size, LANES):
-            lanes = load(logits, i, min(j, size - LANES))
-            store(row, 0, min(j, size - LANES), lanes)
-            top = larger(top, lanes)
-        top = spread(peak(top))
-        for rank in range(last + 1):
-            values[i, rank], tokens[i, rank] = -np.inf, lowest
-        for j in range(0, size, LANES):
-            lanes = load(row, 0, j)
-            sums += exp(lanes - top)
-            if peak(lanes) <= values[i, last]:
-                continue
-            for token in range(max(j, lowest), j + LANES):
-                rank = last
-                while rank >= 0 and row[0, token] > values[i, rank]:
-                    if rank < last:
-                        values[i, rank + 1], tokens[i, rank + 1] = values[i, rank], tokens[i, rank]
-                    values[i, rank], tokens[i, rank] = row[0, token], token
-                    rank -= 1
-        norms[i] = peak(top) + np.log(total(sums))
+def _likeliest(logits: Array, i: int, lowest: int, values: Array, tokens: Array, row: Array) -> float:
+    """`row` gets the logits as float32, and under them each block's maximum. Only the best blocks are searched."""
+    size, blocks, none = logits.shape[1], row.shape[1] // _BLOCK, spread(-np.inf)
+    for j in range(row.shape[1] - _BLOCK, row.shape[1], LANES):
+        store(row, 0, j, none)
+    store(row, 0, size - LANES, load(logits, i, size - LANES))
+    top, sums = load(logits, i, size - LANES), spread(0)
+    for j in range(0, size - LANES, LANES):
+        store(row, 0, j, load(logits, i, j))
+        top = larger(top, load(logits, i, j))
+    highest = peak(top)
+    for j in range(0, size, LANES):
+        sums += exp(load(row, 0, j) - spread(highest))
+    for token in range(lowest):
+        row[0, token] = -np.inf
+    store(row, 1, (blocks - 1) // LANES * LANES, none)
+    for block in range(blocks):
+        row[1, block] = _peak(row, 0, block * _BLOCK, _BLOCK)
+    for rank in range(len(values)):
+        best = _peak(row, 1, 0, blocks)
+        block = _place(row, 1, 0, blocks, best)
+        token = _place(row, 0, block * _BLOCK, _BLOCK, best)
+        values[rank], tokens[rank] = best, max(token, lowest)
+        row[0, token] = -np.inf
+        row[1, block] = _peak(row, 0, block * _BLOCK, _BLOCK)
+    return highest + np.log(total(sums))
+
+
+@compiled
+def _peak(row: Array, line: int, start: int, count: int) -> float:
+    top = spread(-np.inf)
+    for j in range(start, start + count, LANES):
+        top = larger(load(row, line, j), top)  # in this order a NaN is passed over
+    return peak(top)
+
+
+@compiled
+def _place(row: Array, line: int, start: int, count: int, highest: float) -> int:
+    """Where the highest value first comes."""
+    first = spread(-np.inf)
+    for j in range(start, start + count, LANES):
+        first = larger(first, if_less(load(row, line, j), spread(highest), first, spread(-j) - lane_numbers()))
+    return int(-peak(first))

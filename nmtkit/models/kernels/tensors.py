@@ -1,4 +1,4 @@
-"""The loops as functions of tensors."""
+"""The loops of attention and ranking as functions of tensors, and what it takes to hand a tensor to a loop."""
 
 from functools import cache
 from typing import Any
@@ -13,20 +13,37 @@ from nmtkit.models.kernels.vectors import LANES
 from nmtkit.ragged import Ragged
 
 
+def array(x: Tensor) -> np.ndarray:
+    """The same memory, as rows of the last dimension."""
+    x = x.detach()
+    values = (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+    return values if values.ndim == 2 else values.reshape(-1, values.shape[-1])
+
+
+def threads() -> int:
+    """How many torch uses. The loops are set to use as many."""
+    return _share_threads(torch.get_num_threads())
+
+
+@cache
+def _share_threads(count: int) -> int:
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(count)  # starting numba's pool resets it
+    return count
+
+
 def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
-    _share_threads(torch.get_num_threads())
     out = torch.empty(q.shape, dtype=q.dtype)
     attention.step(
-        _array(q.contiguous()), _array(store), rows.contiguous().numpy(), lengths.numpy(), heads, _array(out)
+        array(q.contiguous()), array(store), rows.contiguous().numpy(), lengths.numpy(), heads, array(out), threads()
     )
     return out
 
 
 def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
-    _share_threads(torch.get_num_threads())
     values, norms = torch.empty(len(logits), count), torch.empty(len(logits))
     tokens = torch.empty(values.shape, dtype=torch.long)
-    ranking.likeliest(_array(logits.contiguous()), lowest, values.numpy(), tokens.numpy(), norms.numpy())
+    ranking.likeliest(array(logits.contiguous()), lowest, values.numpy(), tokens.numpy(), norms.numpy(), threads())
     return values, tokens, norms
 
 
@@ -37,39 +54,27 @@ class Attend(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, kv: Tensor | None, queries: Ragged, keys: Ragged, heads: int, causal: bool
     ) -> Tensor:
-        _share_threads(torch.get_num_threads())
-        ctx.inputs = [x.detach()] if kv is None else [x.detach(), kv.detach()]
-        ctx.texts = queries, keys
-        longest = (-(-int(text.lengths.max()) // LANES) * LANES for text in ctx.texts)
-        ctx.weights = torch.empty(len(queries), heads, *longest).numpy()
-        out = _for_rows(x.new_empty(len(x), x.shape[1] // 3 if kv is None else x.shape[1]), queries)
-        attention.forward(*_ends(ctx.inputs), queries.offsets, keys.offsets, causal, ctx.weights, _array(out))
+        ctx.inputs, ctx.texts = [x] if kv is None else [x, kv], (queries, keys)
+        lanes = -(-int(queries.lengths.max()) // LANES) * LANES
+        ctx.weights = torch.empty(len(queries), heads, int(keys.lengths.max()), lanes).numpy()
+        out = x.new_empty(len(x), x.shape[1] // 3 if kv is None else x.shape[1])
+        inputs, offsets = (array(ctx.inputs[0]), array(ctx.inputs[-1])), (queries.offsets, keys.offsets)
+        attention.forward(*inputs, *offsets, causal, ctx.weights, _for_rows(out, queries), threads())
         return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
-        d_inputs = [_for_rows(torch.empty_like(x), text) for x, text in zip(ctx.inputs, ctx.texts, strict=False)]
-        offsets = (text.offsets for text in ctx.texts)
-        attention.backward(*_ends(ctx.inputs), *offsets, ctx.weights, _array(d_out.contiguous()), *_ends(d_inputs))
+        d_inputs = [torch.empty_like(x) for x in ctx.inputs]
+        results = [_for_rows(d_x, text) for d_x, text in zip(d_inputs, ctx.texts, strict=False)]
+        inputs, offsets = (array(ctx.inputs[0]), array(ctx.inputs[-1])), (text.offsets for text in ctx.texts)
+        attention.backward(
+            *inputs, *offsets, ctx.weights, array(d_out.contiguous()), results[0], results[-1], threads()
+        )
         return *d_inputs, *[None] * (6 - len(d_inputs))
 
 
-def _array(x: Tensor) -> np.ndarray:
-    return x.detach().view(torch.uint16 if x.dtype == torch.bfloat16 else x.dtype).numpy()
-
-
-def _ends(inputs: list[Tensor]) -> tuple[np.ndarray, np.ndarray]:
-    return _array(inputs[0]), _array(inputs[-1])
-
-
-def _for_rows(empty: Tensor, text: Ragged) -> Tensor:
+def _for_rows(empty: Tensor, text: Ragged) -> np.ndarray:
     """Clear the padding slots after the real tokens, which the loops never write."""
-    empty[len(text.values) :] = 0
-    return empty
-
-
-@cache
-def _share_threads(threads: int) -> None:
-    """Use as many threads as torch does. Starting numba's pool resets torch's count, so that is set again."""
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(threads)
+    rows = array(empty)
+    rows[len(text.values) :] = 0
+    return rows

@@ -1,0 +1,177 @@
+"""The loops of linear layers, norms, GELU, dropout and the loss, as functions of tensors with their gradients."""
+
+from dataclasses import dataclass
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nmtkit.models.kernels import products, rows
+from nmtkit.models.kernels.tensors import array, threads
+from nmtkit.models.kernels.vectors import LANES
+
+_MOST_SUMS = 1 << 23  # numbers in all the threads' own copies of a gradient
+_LOSS_ROWS = 192  # for each thread at once
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Weights in the order in which the loops read them."""
+
+    words: np.ndarray
+    outputs: int
+    scales: np.ndarray | None = None  # if they are int8
+
+    @staticmethod
+    def of(weight: Tensor, int8: bool = False) -> "Panels":
+        threads()
+        values, scales = array(weight.contiguous()), None
+        if int8:
+            levels, scales = np.empty(values.shape, np.int8), np.empty((2, len(values)), np.float32)
+            products.round_weights(values, levels, scales)
+            values = levels
+        panels = Panels._room(len(values), values[0].nbytes // 4)
+        products.pack(values.view(np.float32), panels)
+        return Panels(panels, len(values), scales)
+
+    @staticmethod
+    def turned(weight: Tensor) -> "Panels":
+        panels = Panels._room(weight.shape[1], len(weight) // 2)
+        products.pack_turned(array(weight), panels)
+        return Panels(panels, weight.shape[1])
+
+    @staticmethod
+    def _room(outputs: int, depth: int) -> np.ndarray:
+        return torch.empty(-(-outputs // products.PANEL) * depth, products.PANEL).numpy()  # torch aligns its memory
+
+    def apply(self, x: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
+        out = x.new_empty(*x.shape[:-1], self.outputs) if out is None else out
+        rest = _zeros(self.outputs, x.dtype) if bias is None else array(bias), array(out), threads()
+        if self.scales is None:
+            products.multiply(array(x.contiguous()), self.words, *rest)
+        else:
+            products.multiply_rounded(array(x.contiguous()), self.words, self.scales, *rest)
+        return out
+
+
+@cache
+def _zeros(size: int, dtype: torch.dtype) -> np.ndarray:
+    return array(torch.zeros(size, dtype=dtype))
+
+
+class _Sums:
+    """The gradient of a linear layer's weights and bias, in float32 until it is complete."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self._weight, self._begun, size = weight, False, weight.numel() + len(weight)
+        self._rows = torch.empty(threads() if threads() * size <= _MOST_SUMS else 1, size).numpy()
+
+    def add(self, d_out: Tensor, x: Tensor) -> None:
+        products.accumulate(array(d_out), array(x), self._rows, self._begun, threads())
+        self._begun = True
+
+    def gradients(self) -> tuple[Tensor, Tensor]:
+        both, size = _added_up(self._rows, self._weight), self._weight.numel()
+        return both[:size].view(self._weight.shape), both[size:]
+
+
+def _added_up(sums: np.ndarray, like: Tensor) -> Tensor:
+    out = like.new_empty(sums.shape[1])
+    rows.add_up(sums, array(out))
+    return out
+
+
+class Product(torch.autograd.Function):
+    """A linear layer in bfloat16."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.x, ctx.weight = x.contiguous(), weight
+        return Panels.of(weight).apply(ctx.x, bias)
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        d_out, sums = d_out.contiguous(), _Sums(ctx.weight)
+        sums.add(d_out, vars(ctx).pop("x"))
+        d_weight, d_bias = sums.gradients()
+        return Panels.turned(ctx.weight).apply(d_out), d_weight, d_bias if ctx.needs_input_grad[2] else None
+
+
+class _Function(torch.autograd.Function):
+    @classmethod
+    def run(cls, *arguments: Any) -> Tensor:
+        """Without gradients, skip autograd: in a step of decoding it would cost as much as the loop."""
+        return cls.apply(*arguments) if torch.is_grad_enabled() else cls.forward(SimpleNamespace(), *arguments)
+
+
+class Norm(_Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, gain: Tensor, bias: Tensor, epsilon: float) -> Tensor:
+        threads()
+        values, out = array(x.contiguous()), x.new_empty(x.shape)
+        ctx.saved = values, array(gain), np.empty((len(values), 2), np.float32)
+        rows.norm(*ctx.saved, array(bias), epsilon, array(out))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
+        d_x, sums = d_out.new_empty(d_out.shape), np.empty((threads(), 2 * d_out.shape[-1]), np.float32)
+        rows.norm_backward(*vars(ctx).pop("saved"), array(d_out.contiguous()), array(d_x), sums)
+        return d_x, *_added_up(sums, d_out).chunk(2), None
+
+
+class Gelu(_Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        threads()
+        ctx.x, out = array(x.contiguous()), x.new_empty(x.shape)
+        rows.gelu(ctx.x, None, array(out))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> Tensor:
+        d_x = d_out.new_empty(d_out.shape)
+        rows.gelu(vars(ctx).pop("x"), array(d_out.contiguous()), array(d_x))
+        return d_x
+
+
+class AddDropped(torch.autograd.Function):
+    """x + dropout(h), or without `x` the dropout alone."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor | None, h: Tensor, rate: float) -> Tensor:
+        threads()
+        ctx.mask, out = (rate, int(torch.randint(1 << 32, ()))), h.new_empty(h.shape)
+        rows.add_dropped(None if x is None else array(x.contiguous()), array(h.contiguous()), *ctx.mask, array(out))
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        d_h = d_out.new_empty(d_out.shape)
+        rows.add_dropped(None, array(d_out.contiguous()), *ctx.mask, array(d_h))
+        return d_out if ctx.needs_input_grad[0] else None, d_h, None
+
+
+def losses_and_gradients(
+    x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
+) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
+    """For bfloat16. The logits are made, and turned into their gradient, a cacheful at a time."""
+    size = len(table)
+    if size % LANES:
+        table, bias = F.pad(table, (0, 0, 0, -size % LANES)), F.pad(bias, (0, -size % LANES))
+    forth, back, sums = Panels.of(table), Panels.turned(table), _Sums(table)
+    x, d_x, losses = x.contiguous(), x.new_empty(x.shape), torch.empty(len(x))
+    step = _LOSS_ROWS * threads()
+    for start in range(0, len(x), step):
+        chunk = slice(start, start + step)
+        logits = forth.apply(x[chunk], bias)
+        each = labels[chunk].contiguous().numpy(), weights[chunk].float().numpy()
+        rows.errors(array(logits), size, *each, float(smoothing), losses[chunk].numpy(), threads())
+        back.apply(logits, out=d_x[chunk])
+        sums.add(logits, x[chunk])
+    d_table, d_bias = sums.gradients()
+    return losses, (d_x, d_table[:size], d_bias[:size])
