@@ -1,6 +1,7 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from nmtkit import files
 from nmtkit.cli import options
@@ -8,7 +9,9 @@ from nmtkit.errors import UsageError
 
 
 def translate(
-    model: options.Model,
+    model: Annotated[
+        Path, Argument(metavar="MODEL", help="A run, a checkpoint folder, or a Hugging Face OWNER/NAME or folder.")
+    ],
     path: options.Input = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
@@ -26,13 +29,16 @@ def translate(
     seed: options.Seed = 1,
     checkpoints: options.Checkpoints = None,
     name: Annotated[str | None, Option(metavar="SYSTEM", help="The name in tables. Default: the run's.")] = None,
+    prefix: Annotated[
+        str | None, Option(metavar="TEXT", help="Put before each source of a T5 or Marian model. Default: its own.")
+    ] = None,
     score_references: Annotated[
         bool, Option("--score-references", help="Add each reference's log-probability, given its source and another.")
     ] = False,
     limit: Annotated[int | None, Option(min=1, metavar="N", help="Only a fixed sample of each test set.")] = None,
     batch_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Lower this to use less memory.")] = None,
     device: options.Device = None,
-    precision: options.Precision = None,
+    precision: options.DecodingPrecision = None,
 ) -> None:
     """Translate text or a table.
 
@@ -43,11 +49,12 @@ def translate(
       nmtkit translate run news.en --to fr --nbest 3 -o news.tsv
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit score
       nmtkit translate run --source test.en --reference test.fr --to fr | nmtkit score
+      nmtkit translate google-t5/t5-small news.en --to fr
     """
     from nmtkit.cli import inputs
     from nmtkit.decoding.batched import Search
     from nmtkit.decoding.job import Job
-    from nmtkit.device import choose
+    from nmtkit.interop.systems import open_system
     from nmtkit.tables.output import table_writer
     from nmtkit.tables.plain import PlainFiles
     from nmtkit.tables.rows import Rows
@@ -56,8 +63,8 @@ def translate(
         raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
     width = 1 if sample else max(5, nbest) if beam is None else beam
     search = Search(width, nbest, sample, temperature, length_penalty, seed)
-    job = Job(model, search, choose(device, precision), checkpoints, name, batch_tokens)
-    files.refuse_overwriting(output, (file for found in job.checkpoints for file in found.folder.iterdir()))
+    job = Job(open_system(model, device, precision, checkpoints, batch_tokens, prefix), search, name)
+    files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
     if reference:
         source_lang, target_lang = job.direction(source_lang, target_lang)
     with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:

@@ -1,54 +1,39 @@
-"""One `translate` call: the chosen checkpoints of a model, applied to text or to a table."""
+"""One `translate` call: each chosen version of a system, applied to text or to a table."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
 
 from nmtkit import progress
 from nmtkit.decoding.batched import Search
-from nmtkit.decoding.translator import Hypothesis, Translator
-from nmtkit.device import Compute
+from nmtkit.decoding.system import System, Version
+from nmtkit.decoding.translator import Hypothesis
 from nmtkit.errors import InputError
-from nmtkit.models import checkpoint as checkpoints
-from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
-from nmtkit.text import languages
 from nmtkit.text.languages import Direction
 
 
-@dataclass
 class Job:
-    path: Path
-    search: Search
-    compute: Compute
-    which: str | None = None
-    name: str | None = None
-    batch_tokens: int | None = None
-
-    def __post_init__(self) -> None:
-        self.checkpoints = checkpoints.find(self.path, self.which)
-        self.system = self.name or checkpoints.system_name(self.path, self.checkpoints[0])
-        self.languages = self.checkpoints[0].vocabulary().languages
-        self._loaded = self.checkpoints[0], Translator.load(self.checkpoints[0], self.compute, self.batch_tokens)
+    def __init__(self, system: System, search: Search, name: str | None = None) -> None:
+        self.system, self.search, self.name = system, search, name or system.name
         self._cut = 0
 
     @property
     def gives_one_result(self) -> bool:
-        return len(self.checkpoints) == 1 and self.search.nbest == 1
+        return len(self.system.versions) == 1 and self.search.nbest == 1
 
     def direction(self, source: str | None, target: str | None) -> Direction:
-        return languages.one_direction(self.languages, source, target, str(self.path))
+        return self.system.direction(source, target)
 
     def text(self, blocks: Iterable[list[str]], direction: Direction) -> Iterator[list[str]]:
-        self._check([direction])
+        self.system.among([direction])
         done = 0
         for lines in blocks:
-            found = self._translate(self.checkpoints[0], lines, direction, list(range(done, done + len(lines))))
+            found = self._translate(self.system.versions[0], lines, direction, list(range(done, done + len(lines))))
             done += len(lines)
             yield [hypothesis.text for hypothesis in found]
         self._report()
@@ -58,23 +43,24 @@ class Job:
         if "hypothesis" in table.schema.names:
             raise InputError(f"{table.name} is translated already. Give the test set, or the output of `perturb`.")
         table.require_rows()
-        self._check((group.source_lang, group.target_lang) for group in table.index)
-        table.settings[system_key(self.system)] = self.checkpoints[0].card.training
-        table.settings |= {f"search of {self.system} on {group.test_set}": asdict(self.search) for group in table.index}
-        for checkpoint in self.checkpoints:
-            table.settings[weights_key(self.system, checkpoint.card.step)] = checkpoint.card.weights
+        directions = self._directions(table)
+        table.settings[system_key(self.name)] = self.system.training
+        table.settings |= {f"search of {self.name} on {group.test_set}": asdict(self.search) for group in table.index}
+        for version in self.system.versions:
+            table.settings[weights_key(self.name, version.step)] = version.weights
             for group, part in table.groups():
-                direction = group.source_lang, group.target_lang
+                if (direction := (group.source_lang, group.target_lang)) not in directions:
+                    continue
                 if score_references:
-                    part = arrow.with_columns(part, self._reference_scores(checkpoint, part, direction))
-                found = self._translate(checkpoint, strings(part, "source"), direction, arrow.cells(part, "id"))
+                    part = arrow.with_columns(part, self._reference_scores(version, part, direction))
+                found = self._translate(version, strings(part, "source"), direction, arrow.cells(part, "id"))
                 lines, ranks = np.divmod(np.arange(len(found)), self.search.nbest)
                 yield arrow.with_columns(
                     part.take(lines),
                     {
-                        "system": self.system,
-                        "step": checkpoint.card.step,
-                        "best": checkpoint.best,
+                        "system": self.name,
+                        "step": version.step,
+                        "best": version.best,
                         "rank": ranks,
                         "hypothesis": [hypothesis.text for hypothesis in found],
                         "log_prob": [hypothesis.log_prob for hypothesis in found],
@@ -82,33 +68,28 @@ class Job:
                 )
         self._report()
 
-    def _translator(self, checkpoint: Checkpoint) -> Translator:
-        if self._loaded[0] is not checkpoint:
-            self._loaded = checkpoint, Translator.load(checkpoint, self.compute, self.batch_tokens)
-        return self._loaded[1]
+    def _directions(self, table: Rows) -> list[Direction]:
+        """A test set goes both ways, and many models only one."""
+        given = list(dict.fromkeys((group.source_lang, group.target_lang) for group in table.index))
+        kept = self.system.among(given)
+        if left := ["-".join(direction) for direction in given if direction not in kept]:
+            progress.warn(f"{self.name} was not trained to translate {', '.join(left)}, so those rows are left out.")
+        return kept
 
-    def _translate(
-        self, checkpoint: Checkpoint, lines: list[str], direction: Direction, ids: list[int]
-    ) -> list[Hypothesis]:
-        with progress.bar(f"step {checkpoint.card.step}, {'-'.join(direction)}", len(lines)) as advance:
-            found = self._translator(checkpoint).translate(lines, direction, self.search, ids, advance)
+    def _translate(self, version: Version, lines: list[str], direction: Direction, ids: list[int]) -> list[Hypothesis]:
+        translator, label = self.system.translator(version), f"step {version.step}" if version.step else self.name
+        with progress.bar(f"{label}, {'-'.join(direction)}", len(lines)) as advance:
+            found = translator.translate(lines, direction, self.search, ids, advance)
         self._cut += sum(hypotheses[0].cut for hypotheses in found)
         return [hypothesis for hypotheses in found for hypothesis in hypotheses]
 
-    def _reference_scores(self, checkpoint: Checkpoint, part: pa.Table, direction: Direction) -> dict[str, pa.Array]:
+    def _reference_scores(self, version: Version, part: pa.Table, direction: Direction) -> dict[str, pa.Array]:
         """Each reference's log-probability given its own source, and given another row's."""
         sources, references = strings(part, "source"), strings(part, "reference")
         others = [sources[n] if n >= 0 else "" for n in arrow.mismatches(part, list(map(str.strip, sources)))]
-        score = self._translator(checkpoint).log_probs
+        score = self.system.translator(version).log_probs
         given = {"reference_log_prob": sources, "mismatched_log_prob": others}
         return {name: pa.array(score(text, references, direction), from_pandas=True) for name, text in given.items()}
-
-    def _check(self, directions: Iterable[Direction]) -> None:
-        for direction in dict.fromkeys(directions):
-            for language in direction:
-                languages.require(language, self.languages, str(self.path))
-            if direction not in self.checkpoints[0].card.directions:
-                progress.warn(f"{self.path} was not trained to translate {'-'.join(direction)}.")
 
     def _report(self) -> None:
         if self._cut:

@@ -1,6 +1,8 @@
 """Raw text in, finished text out: one result for each line, however long or blank."""
 
+import unicodedata
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -19,6 +21,7 @@ from nmtkit.text.vocabulary import Vocabulary
 
 _NEVER_SPLIT = 48  # pieces
 _BREAKS = str.maketrans("\n\r", "  ")
+Seeds = Sequence[Sequence[int]]  # for sampling, some numbers for each sentence
 
 
 class Hypothesis(NamedTuple):
@@ -27,20 +30,24 @@ class Hypothesis(NamedTuple):
     cut: bool = False  # it reached the length limit
 
 
-@dataclass
-class Translator:
-    model: EncoderDecoder
-    vocabulary: Vocabulary
+class LineTranslator(ABC):
+    """What is promised of lines, whoever made the model. A subclass sees only short sentences, as pieces."""
+
     longest: int  # a line with more pieces is split, since a model drops text from lengths that it never saw
-    batch_tokens: int | None = None
 
-    def __post_init__(self) -> None:
-        self.longest = min(max(self.longest, _NEVER_SPLIT), (self.model.config.positions - 2) // 2)
+    @abstractmethod
+    def encode(self, lines: Sequence[str], language: str) -> Ragged:
+        """The pieces of each line, without markers."""
 
-    @staticmethod
-    def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> "Translator":
-        model = checkpoint.translation_model(compute)
-        return Translator(model, checkpoint.vocabulary(), checkpoint.card.longest, batch_tokens)
+    @abstractmethod
+    def generate(
+        self, source: Ragged, direction: Direction, search: Search, seeds: Seeds, advance: Callable[[int], None]
+    ) -> list[Hypothesis]:
+        """`nbest` hypotheses for each sentence in turn."""
+
+    @abstractmethod
+    def log_probs(self, sources: Sequence[str], targets: Sequence[str], direction: Direction) -> np.ndarray:
+        """The log-probability of each target given its source; NaN if either is blank or too long for the model."""
 
     def translate(
         self,
@@ -59,20 +66,62 @@ class Translator:
             source, owners = self._parts([line for line, _ in distinct], direction[0])
             advance(len(lines) - len(source))
             seeds = [(distinct[n][1], zlib.crc32(source[part].data)) for part, n in enumerate(owners) if search.sample]
-            found = batched.generate(
-                self.model, source, self.numbers(direction), search,
-                seeds=seeds, batch_tokens=self.batch_tokens, advance=advance,
-            )  # fmt: skip
-            texts = [text.translate(_BREAKS).strip() for text in self.vocabulary.decode(found.tokens, direction[1])]
-            cut = found.tokens.lengths >= search.limits(self.model, source).repeat(search.nbest)
-            parts = list(map(Hypothesis, texts, found.log_probs.tolist(), cut.tolist()))
+            parts = self.generate(source, direction, search, seeds, advance)
             edges = (np.searchsorted(owners, np.arange(len(distinct) + 1)) * search.nbest).tolist()
             for key, start, end in zip(distinct, edges, edges[1:], strict=False):
                 results[key] = [_joined(parts[start + rank : end : search.nbest]) for rank in range(search.nbest)]
         return [results[key] for key in keys]
 
+    def _parts(self, lines: Sequence[str], language: str) -> tuple[Ragged, np.ndarray]:
+        """The pieces of each part to translate, and the line that it belongs to."""
+        source = self.encode(lines, language)
+        if source.lengths.max() <= self.longest:
+            return source, np.arange(len(lines))
+        parts = [
+            [ids] if len(ids) <= self.longest else self._fitted(words.sentences(line), language)
+            for line, ids in zip(lines, source, strict=True)
+        ]
+        owners = np.repeat(np.arange(len(lines)), [len(line) for line in parts])
+        return Ragged.from_rows([part for line in parts for part in line]), owners
+
+    def _fitted(self, texts: Sequence[str], language: str) -> list[list[int]]:
+        """Halve each text until its parts fit."""
+        return [
+            part
+            for text, ids in zip(texts, self.encode(texts, language), strict=True)
+            for part in ([ids] if len(ids) <= self.longest or len(text) < 2 else self._fitted(_halves(text), language))
+        ]
+
+
+@dataclass
+class Translator(LineTranslator):
+    """One of our own networks."""
+
+    model: EncoderDecoder
+    vocabulary: Vocabulary
+    longest: int
+    batch_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        self.longest = min(max(self.longest, _NEVER_SPLIT), (self.model.config.positions - 2) // 2)
+
+    @staticmethod
+    def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> "Translator":
+        model = checkpoint.translation_model(compute)
+        return Translator(model, checkpoint.vocabulary(), checkpoint.card.longest, batch_tokens)
+
+    def generate(
+        self, source: Ragged, direction: Direction, search: Search, seeds: Seeds, advance: Callable[[int], None]
+    ) -> list[Hypothesis]:
+        found = batched.generate(
+            self.model, source, self.numbers(direction), search,
+            seeds=seeds, batch_tokens=self.batch_tokens, advance=advance,
+        )  # fmt: skip
+        texts = self.vocabulary.decode(found.tokens, direction[1])
+        cut = found.tokens.lengths >= search.limits(self.model, source).repeat(search.nbest)
+        return list(map(Hypothesis, texts, found.log_probs.tolist(), cut.tolist()))
+
     def log_probs(self, sources: Sequence[str], targets: Sequence[str], direction: Direction) -> np.ndarray:
-        """The log-probability of each target given its source; NaN if either is blank or too long for the model."""
         source, target = (
             self.encode(lines, language) for lines, language in zip((sources, targets), direction, strict=True)
         )
@@ -90,38 +139,18 @@ class Translator:
     def numbers(self, direction: Direction) -> tuple[int, int]:
         return self.vocabulary.languages.index(direction[0]), self.vocabulary.languages.index(direction[1])
 
-    def _parts(self, lines: Sequence[str], language: str) -> tuple[Ragged, np.ndarray]:
-        """The pieces of each part to translate, and the line that it belongs to."""
-        source = self.encode(lines, language)
-        if source.lengths.max() <= self.longest:
-            return source, np.arange(len(lines))
-        parts = [
-            [ids] if len(ids) <= self.longest else self._split(line, language)
-            for line, ids in zip(lines, source, strict=True)
-        ]
-        owners = np.repeat(np.arange(len(lines)), [len(line) for line in parts])
-        return Ragged.from_rows([part for line in parts for part in line]), owners
 
-    def _split(self, line: str, language: str) -> list[list[int]]:
-        sentences = self.encode(words.sentences(line), language)
-        return [part for sentence in sentences for part in self._halve(sentence)]
+def _halves(text: str) -> list[str]:
+    """Cut at the space nearest the middle, or with none between the two nearest letters."""
 
-    def _halve(self, ids: list[int]) -> list[list[int]]:
-        """Cut at the space nearest the middle, or with none at the nearest character, until the parts fit."""
-        if len(ids) <= self.longest:
-            return [ids]
-        pieces = self.vocabulary.pieces(ids)
+    def cost(place: int) -> tuple[bool, bool, int]:
+        return not text[place].isspace(), unicodedata.category(text[place])[0] == "M", abs(2 * place - len(text))
 
-        def cost(place: int) -> tuple[bool, bool, int]:
-            inside_character = "<0x80>" <= pieces[place] <= "<0xBF>"
-            return not pieces[place].startswith("▁"), inside_character, abs(2 * place - len(ids))
-
-        cut = min(range(len(ids) // 4, len(ids) - len(ids) // 4), key=cost)
-        return self._halve(ids[:cut]) + self._halve(ids[cut:])
+    cut = min(range(max(1, len(text) // 4), len(text) - len(text) // 4), key=cost)
+    return [half.strip() for half in (text[:cut], text[cut:]) if half.strip()]
 
 
 def _joined(parts: Sequence[Hypothesis]) -> Hypothesis:
-    if len(parts) == 1:
-        return parts[0]
     texts, log_probs, cut = zip(*parts, strict=True)
-    return Hypothesis(" ".join(filter(None, texts)), sum(log_probs), any(cut))
+    lines = (text.translate(_BREAKS).strip() for text in texts)
+    return Hypothesis(" ".join(filter(None, lines)), sum(log_probs), any(cut))
