@@ -7,7 +7,10 @@ from nmtkit.cli import options
 
 
 def convert(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="A run or a checkpoint folder.")],
+    source: Annotated[
+        Path,
+        Argument(metavar="SOURCE", help="A run, a checkpoint, an XLM .pth, or a Hugging Face Marian or XLM model."),
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The model folder to write.")],
     layout: Annotated[Literal["nmtkit", "ctranslate2"], Option("--format", help="Of the output.")] = "nmtkit",
     source_lang: options.From = None,
@@ -15,14 +18,17 @@ def convert(
     checkpoints: Annotated[
         str | None, Option(metavar="best|last|last:N|STEP,...", help="Of a run; several are averaged. Default: best.")
     ] = None,
+    codes: Annotated[Path | None, Option(metavar="FILE", help="The BPE codes of an XLM .pth.")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Average checkpoints, or export to CTranslate2.
+    """Import a Marian or XLM model, average checkpoints, or export to CTranslate2.
 
     \b
+      nmtkit convert Helsinki-NLP/opus-mt-en-fr -o opus
+      nmtkit convert mlm_enfr_1024.pth --codes codes_enfr -o lm
       nmtkit convert run --checkpoints last:5 -o averaged
       nmtkit convert run --format ctranslate2 --from en --to fr -o ct2-en-fr
     """
     from nmtkit.interop.convert import convert
 
-    convert(source, output, layout, source_lang, target_lang, checkpoints, overwrite)
+    convert(source, output, layout, source_lang, target_lang, checkpoints, codes, overwrite)

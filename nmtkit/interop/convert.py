@@ -3,29 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
 from nmtkit import device, files
 from nmtkit.errors import InputError, UsageError
-from nmtkit.interop import ctranslate2
+from nmtkit.interop import ctranslate2, hub, marian, xlm
+from nmtkit.interop.importing import Loaded
 from nmtkit.models import checkpoint
-from nmtkit.models.checkpoint import Card, Checkpoint
-from nmtkit.models.network import Network
+from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.transformer import Transformer
 from nmtkit.progress import say, warn
 from nmtkit.text import languages
 from nmtkit.text import vocabulary as vocabularies
-from nmtkit.text.vocabulary import Vocabulary
 
 _WRITTEN = {checkpoint.WEIGHTS_FILE, checkpoint.CONFIG_FILE, *vocabularies.FILES, *ctranslate2.FILES}
-
-
-class Loaded(NamedTuple):
-    card: Card
-    model: Network
-    vocabulary: Vocabulary
 
 
 def convert(
@@ -35,10 +27,11 @@ def convert(
     source_lang: str | None = None,
     target_lang: str | None = None,
     which: str | None = None,
+    codes: Path | None = None,
     overwrite: bool = False,
 ) -> None:
     _check_output(source, output, overwrite)
-    card, model, vocabulary = _averaged(checkpoint.find(source, which))
+    card, model, vocabulary = _read(source, source_lang, target_lang, which, codes)
     with _replacing(output) as staged:
         if layout == "nmtkit":
             card = msgspec.structs.replace(card, run=output.resolve().name)
@@ -46,11 +39,34 @@ def convert(
             return
         if not (card.is_translator and isinstance(model, Transformer)):
             raise InputError(f"{source} is not a Transformer that translates, and CTranslate2 can hold no other.")
+        if len(card.directions) == 1 and not (source_lang or target_lang):
+            source_lang, target_lang = card.directions[0]
         direction = languages.one_direction(vocabulary.languages, source_lang, target_lang, str(source))
         if direction not in card.directions:
             warn(f"{source} was not trained to translate {'-'.join(direction)}.")
         staged.mkdir()
         ctranslate2.export(model, vocabulary, direction, staged)
+
+
+def _read(
+    source: Path, source_lang: str | None, target_lang: str | None, which: str | None, codes: Path | None
+) -> Loaded:
+    is_file, is_from_hub = source.is_file(), source.suffix != ".pth" and hub.holds(source)
+    if which and (is_file or is_from_hub):
+        raise UsageError(f"{source} is not a run, so it has no checkpoints. Leave --checkpoints out.")
+    if is_file:
+        return xlm.read_pth(source, codes, source_lang, target_lang)
+    if codes and (source.exists() or is_from_hub):
+        raise UsageError(f"--codes is for an XLM .pth file, and {source} is not one. Leave it out.")
+    if not is_from_hub:
+        return _averaged(checkpoint.find(source, which))
+    config = hub.config(source)
+    if reader := {"marian": marian.read, "xlm": xlm.read_hub}.get(config.model_type):
+        return reader(source, config, source_lang, target_lang)
+    raise InputError(
+        f"{source} is a {config.model_type} model, and only Marian and XLM can be converted. "
+        f"`nmtkit translate` takes {hub.FAMILIES} as it is."
+    )
 
 
 def _averaged(chosen: Sequence[Checkpoint]) -> Loaded:

@@ -12,7 +12,7 @@ import msgspec
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.ragged import Ragged
-from nmtkit.text import casing, moses, truecasing
+from nmtkit.text import casing, marian, moses, truecasing, xlm
 from nmtkit.text.segmenters import END, MASK, PAD, SPECIALS, UNKNOWN, Segmenter, Subwords, Words
 from nmtkit.text.words import composed
 
@@ -20,7 +20,12 @@ __all__ = ["END", "MASK", "PAD", "SPECIALS", "UNKNOWN", "TextSettings", "Vocabul
 
 FILES = MODEL_FILE, SETTINGS_FILE = "vocabulary.model", "vocabulary.json"
 VERSION = 1
-_SEGMENTERS: dict[str, Callable[[bytes], Segmenter]] = {"subwords": Subwords, "words": Words}
+_SEGMENTERS: dict[str, Callable[[bytes], Segmenter]] = {
+    "subwords": Subwords,
+    "words": Words,
+    "marian": marian.Marian,
+    "xlm": xlm.Codes,
+}
 
 
 class TextSettings(msgspec.Struct, frozen=True):
@@ -28,12 +33,15 @@ class TextSettings(msgspec.Struct, frozen=True):
     moses: bool = False
     lowercase: bool = False
     truecase: bool = False
-    segmenter: Literal["subwords", "words"] = "subwords"
+    segmenter: Literal["subwords", "words", "marian", "xlm"] = "subwords"
     usually_lower: dict[str, dict[str, str]] = {}  # for truecasing, by language: {"The": "the"}
+    stripped: xlm.Stripped = ""  # only for XLM
     version: int = VERSION
 
     def prepare(self, line: str, language: str) -> str:
         line = composed(line)
+        if self.segmenter == "xlm":
+            return xlm.prepare(line, language, self.lowercase, self.stripped)
         if self.moses:
             line = moses.tokenize(line, language)
         if self.truecase:
@@ -43,7 +51,7 @@ class TextSettings(msgspec.Struct, frozen=True):
     def finish(self, line: str, language: str) -> str:
         if self.truecase:
             line = truecasing.undo(line, language)
-        return moses.detokenize(line, language) if self.moses else line
+        return moses.detokenize(line, language) if self.moses or self.segmenter == "xlm" else line
 
 
 class Vocabulary:
@@ -93,7 +101,7 @@ class Vocabulary:
         settings = files.read_record(folder / SETTINGS_FILE, TextSettings, VERSION)
         try:
             vocabulary = Vocabulary((folder / MODEL_FILE).read_bytes(), settings)
-        except (RuntimeError, UnicodeDecodeError) as error:
+        except (RuntimeError, UnicodeDecodeError, msgspec.DecodeError) as error:
             raise InputError(f"{folder / MODEL_FILE} is damaged. Restore it from a copy.") from error
         if fingerprint not in (None, vocabulary.fingerprint):
             raise InputError(f"The vocabulary in {folder} is not the one that it was made with. Restore the original.")

@@ -1,0 +1,78 @@
+"""Text as XLM's scripts prepare it: Moses with nothing held back, then fastBPE's codes."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Any, Literal
+
+import msgspec
+import regex
+
+from nmtkit.text.languages import primary
+from nmtkit.text.segmenters import UNKNOWN
+
+Stripped = Literal["", "romanian", "accents"]  # which diacritics are removed
+WORD_END = "</w>"
+RESERVED = re.compile(r"<(/?s|pad|unk|special\d)>")
+_PLAIN_ROMANIAN = str.maketrans("ĂăÂâÎîȘșŞşȚțŢţ", "AaAaIiSsSsTtTt")
+_ACCENT = regex.compile(r"\p{Mn}")
+
+
+@cache
+def _moses(language: str) -> tuple[Any, Any]:
+    import sacremoses  # takes a third of a second
+
+    normalizer = sacremoses.MosesPunctNormalizer(
+        language, pre_replace_unicode_punct=True, post_remove_control_chars=True
+    )
+    return normalizer, sacremoses.MosesTokenizer(language)
+
+
+def prepare(line: str, language: str, lowercase: bool, stripped: Stripped) -> str:
+    normalizer, tokenizer = _moses(primary(language))
+    line = normalizer.normalize(line)
+    if stripped == "romanian" and primary(language) == "ro":
+        line = line.translate(_PLAIN_ROMANIAN)
+    line = tokenizer.tokenize(line, escape=False, return_str=True)
+    line = line.lower() if lowercase else line
+    return _ACCENT.sub("", unicodedata.normalize("NFD", line)) if stripped == "accents" else line
+
+
+def has_accent(text: str) -> bool:
+    return bool(_ACCENT.search(unicodedata.normalize("NFD", text)))
+
+
+class Stored(msgspec.Struct):
+    pieces: list[str]  # the last of a word ends in `</w>`
+    merges: list[tuple[str, str]]
+
+
+class Codes:
+    def __init__(self, model: bytes) -> None:
+        import tokenizers
+
+        stored = msgspec.msgpack.decode(model, type=Stored)
+        self._pieces = stored.pieces
+        # A merge may pass through, or end in, a symbol that the dictionary lacks. Those are numbered after it.
+        symbols = dict.fromkeys([*stored.pieces, *(part for a, b in stored.merges for part in (a, b, a + b))])
+        numbers = {symbol: number for number, symbol in enumerate(symbols)}
+        self._tokenizer = tokenizers.Tokenizer(
+            tokenizers.models.BPE(numbers, stored.merges, unk_token=self._pieces[UNKNOWN], end_of_word_suffix=WORD_END)
+        )
+        self._tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
+        size = len(self)
+        return [[n if n < size else UNKNOWN for n in self._tokenizer.encode(line).ids] for line in lines]
+
+    def decode(self, ids: list[int]) -> str:
+        pieces = (self._pieces[number] for number in ids)
+        return "".join(piece for piece in pieces if not RESERVED.fullmatch(piece)).replace(WORD_END, " ").strip()
+
+    def piece(self, number: int) -> str:
+        """As XLM writes it, with `@@` inside a word."""
+        piece = self._pieces[number]
+        return piece.removesuffix(WORD_END) if piece.endswith(WORD_END) or RESERVED.fullmatch(piece) else piece + "@@"

@@ -1,0 +1,216 @@
+"""Converted Marian and XLM models, held to transformers' tokenizers and logits."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tokenizers
+import torch
+import transformers
+from torch.nn import functional as F
+
+from nmtkit import device
+from nmtkit.models import checkpoint
+from nmtkit.ragged import Ragged
+from nmtkit.text.vocabulary import END, MASK
+
+EN, FR = "The student reads a book.", "L'étudiant lit un livre."
+ODD = ["“Don’t,” said Zoë — 3.5% of £1,000…", "« L’été », dit-il ; ½ 😀 ગુજરાતી", "Ştefan și Țara, în România (１２)！"]
+RESERVED = ["<s>", "</s>", "<pad>", "<unk>", *(f"<special{n}>" for n in range(10))]
+
+
+def converted(nmtkit, *arguments):
+    nmtkit("convert", *arguments, "-o", "out", "--overwrite")
+    (found,) = checkpoint.find(Path("out"))
+    return found.model(device.choose("cpu", "float32")), found.vocabulary()
+
+
+def marian_ids(size):
+    """The documented renumbering: the original of each of our ids. `size` stands for the added `<mask>`."""
+    return np.array([size - 1, 1, size, 0, *range(4, size - 1), 2, 3])
+
+
+def xlm_ids(size):
+    return np.array([2, 3, 5, 1, 4, 0, *range(6, size)])
+
+
+@pytest.mark.parametrize("marked", [False, True])
+@torch.no_grad()
+def test_marian_has_the_same_ids_and_logits(nmtkit, build, marian, marked):
+    several = "several", [">>spa<<", ">>fra<<"], ("eng", "roa")
+    folder, theirs, tokenizer = build.marian(*several, activation_function="relu") if marked else marian
+    ours, vocabulary = converted(nmtkit, folder, *["--to", "fr"] * marked)
+    original, mark = marian_ids(len(tokenizer)), ">>fra<< " * marked
+    for source, target in [(EN, FR), *zip(ODD, ODD[::-1], strict=True)]:
+        given = tokenizer(mark + source, text_target=target, return_tensors="pt")
+        x, y = vocabulary.encode([source], "en"), vocabulary.encode([target], "fr")
+        assert original[x.append(END).values].tolist() == given["input_ids"][0].tolist()
+        assert original[y.append(END).values].tolist() == given["labels"][0].tolist()
+        assert vocabulary.decode(y, "fr") == tokenizer.batch_decode(given["labels"], skip_special_tokens=True)
+        _, states = ours.decode(ours.encode(x, 0), y, 1)
+        logits = F.linear(states[: len(y.values) + 1], *ours.head(1))
+        assert logits.softmax(1)[:, MASK].max() < 1e-30
+        torch.testing.assert_close(logits[:, np.argsort(original)[:-1]], theirs(**given).logits[0], atol=1e-4, rtol=0)
+
+
+def test_converted_marian_translates_explains_and_trains(nmtkit, marian, corpus):
+    nmtkit("convert", marian[0], "-o", "opus")
+    options = "--beam", 1, "--precision", "float32", "--format", "parquet"
+    ours, theirs = (nmtkit("translate", model, *options, stdin=EN) for model in ("opus", marian[0]))
+    assert ours.rows[0]["hypothesis"] == theirs.rows[0]["hypothesis"]
+    assert ours.rows[0]["log_prob"] == pytest.approx(theirs.rows[0]["log_prob"], abs=1e-3)
+    assert 0 < nmtkit("lrp", "opus", "--format", "json", stdin=ours.out).json[0]["source_contribution"] < 1
+    assert "not trained to translate fr-en" in nmtkit("translate", "opus", "--to", "en", stdin=FR).err
+    assert_trains(nmtkit, "opus", corpus)
+
+
+def assert_trains(nmtkit, model, corpus):
+    """Joint training, which also splits single words into pieces. It starts from the converted weights."""
+    pairs = "--train", corpus / "test", "--unpair", "--langs", "en,fr"
+    nmtkit("preprocess", *pairs, "--vocab", model, "-o", "data")
+    nmtkit("train", "data", "--init", model, "--steps", 2, "--set", "batch.sentences=8", "-o", "run")
+    host = device.choose("cpu", "float32")
+    before, after = (checkpoint.find(Path(name), "last")[0].model(host).embeddings.tokens for name in (model, "run"))
+    assert 0 < (before - after).abs().max() < 0.05
+
+
+def build_xlm(build, name, languages=("en", "fr"), plain=False, **settings):
+    """A folder in the Hugging Face form, and the words and codes as XLM's own files have them."""
+    learner = tokenizers.Tokenizer(tokenizers.models.BPE(end_of_word_suffix="</w>"))
+    learner.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    text = [*build.text["both"], "Don 't l' d' \" - , ... ( ) 1 2 % Stefan si Tara in Romania"]
+    if plain:
+        text = [line.lower().encode("ascii", "ignore").decode() for line in text]
+    trainer = tokenizers.trainers.BpeTrainer(vocab_size=250, end_of_word_suffix="</w>", show_progress=False)
+    learner.train_from_iterator(text, trainer)
+    merges = json.loads(learner.to_str())["model"]["merges"]
+    # As in XLM, the dictionary has only the pieces that the text ends up in.
+    pieces = [*RESERVED, *sorted({piece for line in text for piece in learner.encode(line).tokens})]
+    codes = build.root / f"{name}.codes"
+    codes.write_text("".join(f"{a} {b} 7\n" for a, b in merges))
+    numbers = {language: n for n, language in enumerate(languages)}
+    tokenizer = transformers.XLMTokenizer(build.numbered(name, pieces), codes, lang2id=numbers)
+    config = transformers.XLMConfig(
+        vocab_size=len(pieces), emb_dim=32, n_layers=2, n_heads=2, n_langs=len(languages), lang2id=numbers, **settings
+    )
+    words = [*RESERVED, *(piece[:-4] if piece.endswith("</w>") else piece + "@@" for piece in pieces[14:])]
+    return *build.save(name, transformers.XLMWithLMHeadModel, config, tokenizer), words, codes
+
+
+@pytest.fixture(scope="module")
+def xlm(build):
+    return build_xlm(build, "xlm")
+
+
+def save_pth(xlm, stacks=None, **params):
+    """As XLM's trainer saves on several GPUs, in the file format of its time."""
+    _, model, _, words, codes = xlm
+    weights = {"module." + name.removeprefix("transformer."): w for name, w in model.state_dict().items()}
+    names = "emb_dim", "n_layers", "n_heads", "gelu_activation", "lang2id"
+    settings = {name: getattr(model.config, name) for name in names} | {"mask_scores": np.ones(3)} | params
+    saved = (stacks or {"model": weights}) | {"params": settings, "best_metrics": {"valid_mlm_ppl": np.float64(5)}}
+    saved |= {"dico_id2word": dict(enumerate(words)), "dico_word2id": {word: n for n, word in enumerate(words)}}
+    torch.save(saved, "model.pth", _use_new_zipfile_serialization=False)
+    return "model.pth", "--codes", codes
+
+
+@pytest.mark.parametrize("form", ["folder", "pth", "uncased", "romanian"])
+@torch.no_grad()
+def test_xlm_has_the_same_ids_and_logits(nmtkit, build, xlm, form):
+    if form == "uncased":
+        xlm = build_xlm(build, form, ("de", "en", "es", "fr"), plain=True, gelu_activation=False)
+        nmtkit.refuses("convert", xlm[0], "-o", "out", saying="Name two")
+    elif form == "romanian":
+        xlm = build_xlm(build, form, ("en", "ro"), use_lang_emb=False)
+    folder, theirs, tokenizer, words, _ = xlm
+    pair = "en", "ro" if form == "romanian" else "fr"
+    source = save_pth(xlm) if form == "pth" else [folder]
+    ours, vocabulary = converted(nmtkit, *source, "--from", pair[1], "--to", pair[0])
+    original = xlm_ids(len(words))
+    assert vocabulary.pieces(range(len(words))) == [words[n] for n in original]
+    tokenizer.do_lowercase_and_remove_accent = form == "uncased"  # the saved folders all leave it on
+    for number, language in enumerate(pair):
+        for line in (EN, FR, *ODD):
+            ids = tokenizer.convert_tokens_to_ids(tokenizer._tokenize(line, lang=language))
+            text = vocabulary.encode([line], language)
+            assert original[text.values].tolist() == ids
+            given = torch.tensor([[1, *ids, 1]])
+            expected = theirs(given, langs=torch.full_like(given, tokenizer.lang2id[language])).logits[0, :, original]
+            logits = F.linear(ours.encode(text, number).states[: len(ids) + 2], *ours.head(number))
+            torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
+    assert vocabulary.decode(vocabulary.encode([EN], "en"), "en") == [EN.lower() if form == "uncased" else EN]
+
+
+def test_training_starts_from_an_xlm_language_model(nmtkit, xlm, corpus):
+    nmtkit("convert", *save_pth(xlm), "-o", "lm")
+    assert_trains(nmtkit, "lm", corpus)
+
+
+@torch.no_grad()
+def test_an_xlm_translation_model_has_the_logits_of_a_post_norm_decoder(nmtkit, xlm):
+    """transformers has no XLM decoder, so torch's own layer is the oracle for that half."""
+    _, theirs, _, words, _ = xlm
+    encoder = {name.removeprefix("transformer."): w for name, w in theirs.state_dict().items()}
+    d = {name: w + 0.1 * torch.randn_like(w) for name, w in encoder.items()}
+    for name, weight in encoder.items():
+        if name.startswith(("attentions", "layer_norm1")):
+            added = name.replace("attentions", "encoder_attn").replace("norm1", "norm15")
+            d[added] = weight + 0.1 * torch.randn_like(weight)
+    d["pred_layer.proj.weight"] = d["embeddings.weight"]
+    ours, _ = converted(nmtkit, *save_pth(xlm, {"encoder": encoder, "decoder": d}, bt_steps=[("fr", "en", "fr")]))
+    assert checkpoint.find(Path("out"))[0].card.directions == (("en", "fr"),)
+
+    source, target = torch.tensor([[1, 20, 31, 17, 1]]), torch.tensor([1, 40, 22])
+    memory = theirs.transformer(source, langs=torch.zeros_like(source)).last_hidden_state[0]
+    x = d["embeddings.weight"][target] + d["position_embeddings.weight"][:3] + d["lang_embeddings.weight"][1]
+    x = F.layer_norm(x, [32], d["layer_norm_emb.weight"], d["layer_norm_emb.bias"], 1e-12)
+    for n in range(2):
+        weights = {}
+        for kind in ("weight", "bias"):
+            for stock, own in {"self_attn": "attentions", "multihead_attn": "encoder_attn"}.items():
+                weights[f"{stock}.in_proj_{kind}"] = torch.cat([d[f"{own}.{n}.{part}_lin.{kind}"] for part in "qkv"])
+                weights[f"{stock}.out_proj.{kind}"] = d[f"{own}.{n}.out_lin.{kind}"]
+            weights |= {f"linear{i}.{kind}": d[f"ffns.{n}.lin{i}.{kind}"] for i in (1, 2)}
+            weights |= {f"norm{i}.{kind}": d[f"layer_norm{j}.{n}.{kind}"] for i, j in {1: 1, 2: 15, 3: 2}.items()}
+        layer = torch.nn.TransformerDecoderLayer(32, 2, 128, 0.0, "gelu", 1e-12)
+        layer.load_state_dict(weights)
+        x = layer(x, memory, torch.nn.Transformer.generate_square_subsequent_mask(3))
+    expected = F.linear(x, d["embeddings.weight"], d["pred_layer.proj.bias"])[:, xlm_ids(len(words))]
+    _, states = ours.decode(ours.encode(Ragged.from_rows([[20, 31, 17]]), 0), Ragged.from_rows([[40, 22]]), 1)
+    torch.testing.assert_close(F.linear(states[:3], *ours.head(1)), expected, atol=1e-4, rtol=0)
+    (line,) = nmtkit("translate", "out", stdin=EN).lines
+    assert line and "@@" not in line and "</w>" not in line
+
+
+def test_pickled_code_never_runs(nmtkit, xlm):
+    class Code:
+        def __reduce__(self):
+            return os.mkdir, ("ran",)
+
+    nmtkit.refuses("convert", *save_pth(xlm, extra=Code()), "-o", "out", saying="pickled code")
+    assert not Path("ran").exists()
+
+
+def test_refusals(nmtkit, build, xlm, marian, t5, cases):
+    def refuses(*arguments, saying):
+        nmtkit.refuses("convert", *arguments, "-o", "out", saying=saying)
+
+    refuses(t5[0], saying="only Marian and XLM")
+    refuses(marian[0], "--from", "fr", "--to", "en", saying="from en into fr")
+    refuses(marian[0], "--codes", xlm[-1], saying="Leave it out")
+    refuses(build.marian("shallow", decoder_layers=1)[0], saying="stacks of different sizes")
+    weights = {name.removeprefix("transformer."): w for name, w in xlm[1].state_dict().items()}
+    refuses(*save_pth(xlm, {"model": weights | {"gate.weight": torch.ones(1)}}), saying="gate.weight")
+    refuses(*save_pth(xlm, {"model": weights | {"pred_layer.proj.weight": torch.ones(1)}}), saying="apart from")
+    refuses(*save_pth(xlm, n_layers=3), saying="lacks the weight")
+    refuses(*save_pth(xlm, asm=True), saying="adaptive softmax")
+    refuses(save_pth(xlm)[0], saying="--codes")
+    refuses("model.pth", "--codes", cases / "plain.en", saying="plain.en, line 1")
+    Path("other").write_text("t h 5\n")
+    refuses("model.pth", "--codes", "other", saying="does not spell")
+    refuses("missing/model.pth", "--codes", "other", saying="does not exist")
+    Path("model.pth").write_bytes(Path("model.pth").read_bytes()[:-40])
+    for damaged in ("model.pth", cases / "plain.en", cases / "empty.txt"):
+        refuses(damaged, "--codes", xlm[-1], saying="cut off or is not an XLM checkpoint")
