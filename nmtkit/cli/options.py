@@ -18,7 +18,7 @@ Reference = Annotated[Path | None, Option(metavar="FILE", help="Reference transl
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A run (its best checkpoint) or one checkpoint folder.")]
-Checkpoints = Annotated[str | None, Option(metavar="best|last|all|STEP,...", help="Default: best.")]
+Checkpoints = Annotated[str | None, Option(metavar="best|last|last:N|all|STEP,...", help="Default: best.")]
 Encoder = Annotated[
     str | None, Option(metavar="NAME|FOLDER|RUN", help="From transformers or pretrain-lm. Default: mBERT.")
 ]
@@ -30,12 +30,21 @@ RunOutput = Annotated[
     Path, Option("--output", "-o", metavar="RUN", help="The run's folder; an unfinished one resumes.")
 ]
 Arch = Annotated[
-    Literal["tiny", "small", "base", "xlm"] | None, Option(help="The network. Default: by the data's size.")
+    Literal["tiny", "small", "base", "xlm", "lstm"] | None, Option(help="The network. Default: by the data's size.")
 ]
 Steps = Annotated[int | None, Option(min=1, metavar="N", help="Updates. Default: by the data's size.")]
 RunSeed = Annotated[int | None, Option(min=0, metavar="N", help="Fixes every random choice. Default: 1.")]
-Config = Annotated[str | None, Option(metavar="FILE.toml|paper-a", help="Settings; other options beat them.")]
+Config = Annotated[str | None, Option(metavar="FILE.toml|paper-a|paper-b", help="Settings; other options beat them.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of config.toml. Repeats.")]
+Pairs = Annotated[int | None, Option(min=1, metavar="N", help="Use a fixed sample of the pairs.")]
+Accumulate = Annotated[
+    int, Option(min=1, metavar="N", help="Take each worker's share of a batch in N pieces, to use less memory.")
+]
+Tensorboard = Annotated[bool, Option("--tensorboard", help="Also log each validation under RUN/tensorboard.")]
+TrainingPrecision = Annotated[
+    Literal["float32", "bfloat16", "float64"] | None,
+    Option("--precision", help="Default: the fastest that the device has."),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is already there.")]
 OverwriteChanged = Annotated[
     bool, Option("--overwrite-changed", help="Start again if the run's settings or inputs differ; else resume.")

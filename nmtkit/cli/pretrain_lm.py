@@ -8,38 +8,40 @@ from nmtkit.cli import options
 def pretrain_lm(
     data: options.Data,
     output: options.RunOutput,
-    objective: Annotated[Literal["mlm"], Option(help="Masked language modelling.")] = "mlm",
+    objective: Annotated[
+        Literal["mlm", "tlm", "clm"],
+        Option(help="Predict masked tokens; also those of sentences beside their translations; or each next token."),
+    ] = "mlm",
+    pairs: options.Pairs = None,
     arch: options.Arch = None,
     steps: options.Steps = None,
     seed: options.RunSeed = None,
     config: options.Config = None,
     assignments: options.Set = None,
+    accumulate: options.Accumulate = 1,
+    tensorboard: options.Tensorboard = False,
     overwrite: options.Overwrite = False,
     overwrite_changed: options.OverwriteChanged = False,
     device: options.Device = None,
-    precision: options.Precision = None,
+    precision: options.TrainingPrecision = None,
 ) -> None:
-    """Train one language model for both languages, to start `train` from.
+    """Train one language model for both languages, to start `train` from or to reward round trips.
 
     It reads the monolingual text, or without any, both sides of the pairs.
 
     \b
       nmtkit pretrain-lm data -o runs/lm
       nmtkit train data --init runs/lm -o runs/mt
+      nmtkit pretrain-lm data --objective clm -o runs/clm
     """
-    from nmtkit.device import choose
+    from nmtkit import distributed
     from nmtkit.training import session
+    from nmtkit.training.request import Request
 
-    request = session.Request(
-        data,
-        output,
-        objective,
-        config,
-        arch,
-        steps,
-        seed,
-        assignments=assignments or (),
-        overwrite=overwrite,
-        overwrite_changed=overwrite_changed,
-    )
-    session.train(request, choose(device, precision))
+    request = Request(
+        method=objective, pairs=pairs,
+        data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
+        accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
+    )  # fmt: skip
+    with distributed.joined(device, precision) as (compute, workers):
+        session.train(request, compute, workers)

@@ -10,21 +10,32 @@ def train(
     data: options.Data,
     output: options.RunOutput,
     method: Annotated[
-        Literal["supervised", "unsupervised", "joint"] | None,
-        Option(help="Pairs alone, monolingual text alone, or both. Default: all that DATA holds."),
+        Literal["supervised", "unsupervised", "joint", "denoise", "round-trip"] | None,
+        Option(help="Default: supervised for pairs, unsupervised for monolingual text, joint for both."),
     ] = None,
-    pairs: Annotated[int | None, Option(min=1, metavar="N", help="Use a fixed sample of the pairs.")] = None,
+    pairs: options.Pairs = None,
+    target_lang: Annotated[
+        str | None, Option("--to", metavar="LANG", help="Learn only this direction, from pairs. Default: both.")
+    ] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this model, which fixes --arch.")] = None,
     lexicon: Annotated[Path | None, Option(metavar="FILE", help="From `embed`. Default: induce one.")] = None,
+    vectors: Annotated[
+        Path | None, Option(metavar="PREFIX", help="Hold PREFIX.LANG.vec, from `embed`, fixed in the encoder.")
+    ] = None,
+    lm: Annotated[
+        Path | None, Option(metavar="RUN", help="For round-trip: from `pretrain-lm --objective clm`.")
+    ] = None,
     arch: options.Arch = None,
     steps: options.Steps = None,
     seed: options.RunSeed = None,
     config: options.Config = None,
     assignments: options.Set = None,
+    accumulate: options.Accumulate = 1,
+    tensorboard: options.Tensorboard = False,
     overwrite: options.Overwrite = False,
     overwrite_changed: options.OverwriteChanged = False,
     device: options.Device = None,
-    precision: options.Precision = None,
+    precision: options.TrainingPrecision = None,
 ) -> None:
     """Train one model that translates both ways.
 
@@ -35,23 +46,17 @@ def train(
       nmtkit train data --method joint --pairs 1000 -o runs/joint-1k
       nmtkit train data --method unsupervised --config paper-a --init runs/lm -o runs/xlm
       nmtkit train data --arch small --set optimizer.rate=1e-3 -o runs/small
+      nmtkit train data --method round-trip --pairs 700 --init runs/700 --lm runs/clm -o runs/round-trip
+      torchrun --nproc-per-node 8 -m nmtkit train data -o run
     """
-    from nmtkit.device import choose
+    from nmtkit import distributed
     from nmtkit.training import session
+    from nmtkit.training.request import Request
 
-    request = session.Request(
-        data,
-        output,
-        method,
-        config,
-        arch,
-        steps,
-        seed,
-        pairs,
-        assignments or (),
-        init,
-        lexicon,
-        overwrite,
-        overwrite_changed,
-    )
-    session.train(request, choose(device, precision))
+    request = Request(
+        method=method, pairs=pairs, to=target_lang, init=init, lexicon=lexicon, vectors=vectors, lm=lm,
+        data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
+        accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
+    )  # fmt: skip
+    with distributed.joined(device, precision) as (compute, workers):
+        session.train(request, compute, workers)

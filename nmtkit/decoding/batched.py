@@ -9,11 +9,13 @@ import torch
 from nmtkit.decoding import search
 from nmtkit.decoding.search import Found
 from nmtkit.errors import UsageError
+from nmtkit.memory import Splitter
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
 _BATCH_CELLS = {"cpu": 24_000_000, "cuda": 1_000_000_000}
+_WITHIN_MEMORY = Splitter("Use a smaller --beam or a smaller network.")
 MOST_BEAMS = 100
 
 
@@ -54,23 +56,21 @@ def generate(
 ) -> Found:
     """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`."""
     limits, each = settings.limits(model, source), settings.nbest if settings.sample else settings.beam
-    batches = length_batches(source.lengths + 2, (batch_tokens or _batch_tokens(model)) // each)
-    results = []
-    for batch in batches:
-        decoder = model.start(model.encode(source.take(batch), languages[0]), languages[1], pieces)
+
+    def find(rows: np.ndarray) -> Found:
+        decoder = model.start(model.encode(source.take(rows), languages[0]), languages[1], pieces)
         if settings.sample:
-            decoder.select(torch.arange(len(batch), device=model.device).repeat_interleave(each))
-            steps = limits[batch].max() + 1
-            rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in batch for n in range(each))
-            draws = np.array([rng.random(steps, np.float32) for rng in rngs])
-            found = search.greedy(
-                decoder, limits[batch].repeat(each), model.device, pieces, draws, settings.temperature
-            )
-        elif settings.beam == 1:
-            found = search.greedy(decoder, limits[batch], model.device, pieces)
-        else:
-            found = search.beam(decoder, limits[batch], model.device, settings.beam, settings.length_penalty)
-        results.append(found)
+            decoder.select(torch.arange(len(rows), device=model.device).repeat_interleave(each))
+            rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in rows for n in range(each))
+            draws = np.array([rng.random(limits[rows].max() + 1, np.float32) for rng in rngs])
+            return search.greedy(decoder, limits[rows].repeat(each), model.device, pieces, draws, settings.temperature)
+        if settings.beam == 1:
+            return search.greedy(decoder, limits[rows], model.device, pieces)
+        return search.beam(decoder, limits[rows], model.device, settings.beam, settings.length_penalty)
+
+    batches, results = length_batches(source.lengths + 2, (batch_tokens or _batch_tokens(model)) // each), []
+    for batch in batches:
+        results += _WITHIN_MEMORY.map(find, batch)
         advance(len(batch))
     wanted = (np.argsort(np.concatenate(batches))[:, None] * each + np.arange(settings.nbest)).ravel()
     tokens, log_probs = Ragged.concatenate(f.tokens for f in results), np.concatenate([f.log_probs for f in results])
@@ -79,10 +79,12 @@ def generate(
 
 @torch.inference_mode()
 def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tuple[int, int]) -> np.ndarray:
+    def score(rows: np.ndarray) -> np.ndarray:
+        return model.log_probs(model.encode(source.take(rows), languages[0]), target.take(rows), languages[1])
+
     log_probs = np.empty(len(source))
     for batch in length_batches(np.maximum(source.lengths, target.lengths) + 2, _batch_tokens(model) // 8):
-        memory = model.encode(source.take(batch), languages[0])
-        log_probs[batch] = model.log_probs(memory, target.take(batch), languages[1])
+        log_probs[batch] = np.concatenate(_WITHIN_MEMORY.map(score, batch))
     return log_probs
 
 

@@ -51,7 +51,7 @@ def greedy(
             drawn = torch.searchsorted(cumulative, uniforms[sentences, step, None] * cumulative[:, -1:], right=True)
             best = (drawn + lowest).clamp_(max=logits.shape[1] - 1)
         tokens = best[:, 0].masked_fill_(~live | (limit == step), END)
-        totals.index_add_(0, sentences, (logits.gather(1, tokens[:, None])[:, 0] - norms) * live)
+        totals.index_add_(0, sentences, (logits.gather(1, tokens[:, None])[:, 0].float() - norms) * live)
         tokens = tokens if names is None else names[tokens]
         written[step, sentences] = tokens
         live = tokens != END
@@ -81,7 +81,7 @@ def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, l
         logits, beams, at_limit = model.step(tokens), totals.shape[1], (limit == step)[:, None]
         values, candidates, norms = likeliest(logits, width, END + 1)
         totals = totals - norms.view(-1, beams)
-        closed = totals + (logits[:, END].reshape(-1, beams) if step else -torch.inf)
+        closed = totals + (logits[:, END].float().reshape(-1, beams) if step else -torch.inf)
         totals, best = (totals[..., None] + values.view(-1, beams, width)).flatten(1).topk(width)
         tokens, parent = candidates.view(-1, beams * width).gather(1, best), best // width
         chosen[step, sentences], parents[step, sentences] = tokens, parent

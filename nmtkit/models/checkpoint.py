@@ -16,12 +16,13 @@ from torch.overrides import TorchFunctionMode
 from nmtkit import files
 from nmtkit.device import Compute
 from nmtkit.errors import InputError, UsageError
+from nmtkit.models import checksums
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.models.transformer import LanguageModel, Transformer
 from nmtkit.text.languages import Direction
-from nmtkit.text.vocabulary import Vocabulary
+from nmtkit.text.vocabulary import FILES, Vocabulary
 
 VERSION = 1
 WEIGHTS_FILE, CONFIG_FILE, METRICS_FILE, CHECKPOINTS = (
@@ -56,13 +57,18 @@ class Checkpoint:
 
     @staticmethod
     def open(folder: Path, best: bool | None = None) -> "Checkpoint":
-        return Checkpoint(folder, files.read_record(folder / CONFIG_FILE, Card, VERSION), best)
+        card = files.read_record(folder / CONFIG_FILE, Card, VERSION)
+        checksums.verify(folder / CONFIG_FILE)
+        return Checkpoint(folder, card, best)
 
     def vocabulary(self) -> Vocabulary:
+        for name in FILES:
+            checksums.verify(self.folder / name)
         return Vocabulary.load(self.folder, self.card.vocabulary)
 
     def model(self, compute: Compute) -> Network:
         vocabulary, path = self.vocabulary(), self.folder / WEIGHTS_FILE
+        checksums.verify(path)
         with _SkipInitialisation():
             model = network(self.card, vocabulary)
         try:
@@ -109,9 +115,9 @@ def save(folder: Path, card: Card, weights: Mapping[str, Tensor], vocabulary: Vo
         staged = scratch / folder.name
         files.write_bytes(staged / WEIGHTS_FILE, content)
         vocabulary.save(staged)
-        files.write_record(
-            staged / CONFIG_FILE, msgspec.structs.replace(card, weights=hashlib.sha256(content).hexdigest())
-        )
+        card = msgspec.structs.replace(card, weights=hashlib.sha256(content).hexdigest())
+        files.write_record(staged / CONFIG_FILE, card)
+        checksums.write(staged, {WEIGHTS_FILE: card.weights})
         files.remove(folder)
         staged.rename(folder)
 

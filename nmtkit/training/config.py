@@ -7,12 +7,14 @@ from msgspec import Meta, field
 from nmtkit.models.config import Count, Dropout, ModelConfig, Positive, Settings, Share
 
 VERSION = 1
+LANGUAGE_MODELS = ("mlm", "tlm", "clm")
 Amount = Annotated[float, Meta(ge=0)]
 Rate = Annotated[float, Meta(gt=0)]
 Curve = Annotated[tuple[tuple[Amount, Amount], ...], Meta(min_length=1)]  # points joined by straight lines
 
 
 class OptimizerConfig(Settings, frozen=True):
+    kind: Literal["adamw", "sgd"] = "adamw"
     rate: Rate = 4e-3
     warmup: Count = 200
     decay: Literal["linear", "inverse-sqrt", "none"] = "linear"  # "linear" holds the rate until half-way
@@ -20,17 +22,20 @@ class OptimizerConfig(Settings, frozen=True):
     weight_decay: Amount = 0.01
     clip: Rate = 1.0
     label_smoothing: Dropout = 0.1
+    mean: Literal["tokens", "sentences"] = "tokens"  # what the summed loss is divided by
 
 
 class BatchConfig(Settings, frozen=True):
     mixed: bool = True  # all objectives share each batch; otherwise they take turns, an update each
-    sentences: Positive = 128  # in a mixed batch
-    tokens: Positive = 2000  # in a batch of one objective
+    sentences: Positive = 128  # over all workers
+    tokens: Count = 2000  # in a batch of one objective; 0 counts sentences there too
+    ahead: Positive = 8  # updates whose examples are made, and so back-translated, at once
     longest: Positive = 254  # sentences with more pieces are skipped
 
 
 class NoiseConfig(Settings, frozen=True):
     shuffle: Amount = 3.0  # sort by position plus a uniform draw up to this
+    swaps: Share = 0.0  # of random neighbours, per item
     drop: Share = 0.1
     mask: Share = 0.1
 
@@ -46,6 +51,25 @@ class BackTranslationConfig(Settings, frozen=True):
     temperature: Rate = 0.03  # of the choice among a word's translations
     own_pieces: bool = True  # generate only pieces seen in the output language
     limit: tuple[Amount, Count] = (1.5, 5)
+    noise: bool = False  # corrupt generated sources too
+
+
+class RoundTripConfig(Settings, frozen=True):
+    warm_start: Share = 0.2  # the fraction of the run that sees only the real pairs
+    candidates: Annotated[int, Meta(ge=2, le=100)] = 2
+    alpha: Dropout = 0.3  # the language model's share of the reward
+    weight: Amount = 1.0  # of the rewarded way out; at 0 only back-translation is left
+
+
+class VectorsConfig(Settings, frozen=True):
+    freedom: Annotated[tuple[tuple[Share, Share], ...], Meta(min_length=1)] = ((0.0, 0.0),)  # 0 holds them fixed
+
+
+class SearchConfig(Settings, frozen=True):
+    """What `translate` does with this model unless told otherwise."""
+
+    beam: Annotated[int, Meta(ge=1, le=100)] = 5
+    length_penalty: Amount = 1.0
 
 
 class MaskingConfig(Settings, frozen=True):
@@ -67,25 +91,39 @@ class Inputs(Settings, frozen=True):
     vocabulary: str = ""
     init: str = ""
     lexicon: str = ""
+    vectors: str = ""
+    lm: str = ""
 
 
 class Config(Settings, frozen=True, kw_only=True):
     version: int = VERSION
-    method: Literal["supervised", "unsupervised", "joint", "mlm"]
+    method: Literal["supervised", "unsupervised", "joint", "denoise", "round-trip", "mlm", "tlm", "clm"]
     arch: str
     steps: Positive
     seed: Count = 1
     pairs: Count = 0  # 0 is all
-    pair_share: Share = 0.15  # of a mixed batch in `joint`
+    pair_share: Share = 0.15  # of a mixed batch in `joint` and `round-trip`
+    to: str = ""  # `supervised` learns only the direction into this language
     model: ModelConfig
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     batch: BatchConfig = field(default_factory=BatchConfig)
     noise: NoiseConfig = field(default_factory=NoiseConfig)
     denoising: DenoisingConfig = field(default_factory=DenoisingConfig)
     back_translation: BackTranslationConfig = field(default_factory=BackTranslationConfig)
+    round_trip: RoundTripConfig = field(default_factory=RoundTripConfig)
+    vectors: VectorsConfig = field(default_factory=VectorsConfig)
+    search: SearchConfig = field(default_factory=SearchConfig)
     masking: MaskingConfig = field(default_factory=MaskingConfig)
     validation: ValidationConfig = field(default_factory=ValidationConfig)
     inputs: Inputs = field(default_factory=Inputs)
+
+    @property
+    def translates(self) -> bool:
+        return self.method not in LANGUAGE_MODELS
+
+    @property
+    def denoises(self) -> bool:
+        return self.back_translates or self.method == "denoise"
 
     @property
     def back_translates(self) -> bool:
@@ -93,8 +131,10 @@ class Config(Settings, frozen=True, kw_only=True):
 
     @property
     def warm_start_steps(self) -> int:
+        if self.method == "round-trip":
+            return round(self.round_trip.warm_start * self.steps)
         return round(self.back_translation.warm_start * self.steps) if self.back_translates else 0
 
     @property
     def needs_lexicon(self) -> bool:
-        return self.back_translates and (self.warm_start_steps > 0 or self.denoising.replace > 0)
+        return self.denoises and (self.warm_start_steps > 0 or self.denoising.replace > 0)

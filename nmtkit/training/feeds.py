@@ -1,55 +1,26 @@
 """The order in which text is seen: objectives mixed in each batch, or taking turns.
 
-The order is a function of the seed and of how much each stream has given, so those counts are all that a resume needs.
+Examples are made for several updates at once, so that they can be sorted by length and back-translated efficiently.
 """
 
-import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
-from nmtkit.ragged import length_batches
 from nmtkit.training.batches import Batch, Examples
-from nmtkit.training.objectives import MaskedLanguage, Objective
+from nmtkit.training.masking import Maskable
+from nmtkit.training.objectives import Objective
+from nmtkit.training.streams import Streams
 
-_UPDATES_AT_ONCE = 8  # enough examples to sort by length, and to back-translate efficiently
 Schedule = Callable[[int], float]
 
 
-class Streams:
-    """Endless seeded shuffles, by name."""
-
-    def __init__(self, seed: int, given: dict[str, int]) -> None:
-        self.seed, self.given = seed, given
-        self._orders: dict[str, tuple[int, np.ndarray]] = {}
-
-    def take(self, name: str, size: int, count: int) -> np.ndarray:
-        """The next `count` numbers below `size`. Each comes once in every pass."""
-        parts = []
-        while count:
-            epoch, start = divmod(self.given.get(name, 0), size)
-            parts.append(self._order(name, size, epoch)[start : start + count])
-            self.advance(name, len(parts[-1]))
-            count -= len(parts[-1])
-        return np.concatenate(parts)
-
-    def advance(self, name: str, count: int) -> int:
-        """Move a stream on, and return where it was."""
-        self.given[name] = self.given.get(name, 0) + count
-        return self.given[name] - count
-
-    def _order(self, name: str, size: int, epoch: int) -> np.ndarray:
-        if name not in self._orders or self._orders[name][0] != epoch:
-            rng = np.random.default_rng([self.seed, zlib.crc32(name.encode()), epoch])
-            self._orders[name] = epoch, rng.permutation(size)
-        return self._orders[name][1]
-
-
 class Feed(Protocol):
-    def batches(self, streams: Streams, step: int, most: int, rng: np.random.Generator) -> Sequence[Batch]:
-        """The batches for the next few updates, `most` at most."""
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+        """One for each of the updates that follow `step`."""
 
 
 @dataclass
@@ -59,8 +30,7 @@ class Mixed:
     shares: Sequence[tuple[Objective, Schedule]]  # over steps
     sentences: int
 
-    def batches(self, streams: Streams, step: int, most: int, rng: np.random.Generator) -> Sequence[Batch]:
-        updates = min(most, _UPDATES_AT_ONCE)
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
         edges = np.cumsum([0, *(share(step) for _, share in self.shares)])
         counts = np.diff(np.floor(edges / edges[-1] * updates * self.sentences + rng.random()).astype(int))
         parts = [
@@ -68,36 +38,58 @@ class Mixed:
             for (objective, _), count in zip(self.shares, counts, strict=True)
             if count
         ]
-        examples = Examples.concatenate(parts)
-        lengths = np.maximum(examples.source.lengths, examples.target.lengths)
-        groups = np.split(np.argsort(lengths + rng.random(len(lengths))), updates)
-        return [examples.take(groups[number]) for number in rng.permutation(updates)]
-
-
-class Turns:
-    """XLM's way: each objective has an update of its own, on sentences of like length, unless its weight is 0."""
-
-    def __init__(self, weights: Sequence[tuple[Objective, Schedule]], tokens: int) -> None:
-        self.weights = weights  # over iterations
-        self._groups = {objective.name: length_batches(objective.lengths + 2, tokens) for objective, _ in weights}
-
-    def batches(self, streams: Streams, step: int, most: int, rng: np.random.Generator) -> Sequence[Batch]:
-        weight = 0.0
-        while not weight:
-            iteration, turn = divmod(streams.advance("turns", 1), len(self.weights))
-            objective, schedule = self.weights[turn]
-            weight = schedule(iteration)
-        groups = self._groups[objective.name]
-        (number,) = streams.take(objective.name, len(groups), 1)
-        return [objective.examples(groups[number], step, rng).weighted(weight)]
+        return _cut(Examples.concatenate(parts), updates, rng)
 
 
 @dataclass
-class Windows:
-    """Masked language modelling, one language to a batch."""
+class Turns:
+    """The papers' way: each objective has an update of its own, unless its weight is 0."""
 
-    languages: Sequence[MaskedLanguage]
+    weights: Sequence[tuple[Objective, Schedule]]  # over iterations
+    sentences: int
+    tokens: int  # if not 0, batches are measured in these instead
 
-    def batches(self, streams: Streams, step: int, most: int, rng: np.random.Generator) -> Sequence[Batch]:
-        text = self.languages[step % len(self.languages)]
-        return [text.batch(streams.take(f"Masked {text.language}", text.windows, text.config.windows), rng)]
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+        turns: list[tuple[int, float]] = []
+        while len(turns) < updates:
+            iteration, turn = divmod(streams.advance("turns", 1), len(self.weights))
+            if weight := self.weights[turn][1](iteration):
+                turns.append((turn, weight))
+        made = {}
+        for turn, count in Counter(turn for turn, _ in turns).items():
+            objective = self.weights[turn][0]
+            examples = objective.examples(self._rows(streams, objective, count), step, rng)
+            made[turn] = _cut(examples, count, rng, by_tokens=self.tokens > 0)
+        return [made[turn].pop().weighted(weight) for turn, weight in turns]
+
+    def _rows(self, streams: Streams, objective: Objective, batches: int) -> np.ndarray:
+        count = batches * self.sentences
+        if self.tokens:
+            plenty = batches * self.tokens * len(objective.target) // objective.target.tokens + 1
+            sizes = objective.lengths(streams.peek(objective.name, len(objective.target), plenty)) + 2
+            count = max(batches, int(np.searchsorted(sizes.cumsum(), batches * self.tokens, side="right")))
+        return streams.take(objective.name, len(objective.target), count)
+
+
+def _cut(examples: Examples, count: int, rng: np.random.Generator, by_tokens: bool = False) -> list[Examples]:
+    """`count` batches of like length, in random order. Examples made from one sentence stay together."""
+    lengths = np.zeros(examples.sentences, np.int64)
+    np.maximum.at(lengths, examples.origins, np.maximum(examples.source.lengths, examples.target.lengths))
+    order = np.argsort(lengths + rng.random(len(lengths)))
+    filled, numbers = np.cumsum(lengths[order] + 2 if by_tokens else np.ones_like(order)), np.arange(1, count)
+    edges = np.searchsorted(filled, numbers * filled[-1] / count, side="right")
+    edges = np.maximum.accumulate(np.clip(edges - numbers, 0, len(order) - count)) + numbers  # none is empty
+    batches = np.searchsorted(edges, np.argsort(order), side="right")[examples.origins]
+    return [examples.take(np.flatnonzero(batches == number)) for number in rng.permutation(count)]
+
+
+@dataclass
+class Masking:
+    """Masked language modelling, one kind of text to a batch."""
+
+    texts: Sequence[Maskable]
+    rows: int
+
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+        texts = (self.texts[number % len(self.texts)] for number in range(step, step + updates))
+        return [text.batch(streams.take(text.name, len(text), self.rows), rng) for text in texts]

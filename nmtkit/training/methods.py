@@ -1,50 +1,92 @@
 """Each method as a list of objectives with schedules."""
 
-from itertools import permutations
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from nmtkit.decoding.batched import Search
+from nmtkit.distributed import ALONE, Workers
 from nmtkit.lexicon.lexicon import Lexicon, WordByWord
-from nmtkit.models.transformer import LanguageModel, Transformer
+from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 from nmtkit.training.config import Config
-from nmtkit.training.feeds import Feed, Mixed, Schedule, Turns, Windows
+from nmtkit.training.feeds import Feed, Masking, Mixed, Schedule, Turns
+from nmtkit.training.generating import Generator
+from nmtkit.training.masking import Maskable, SideBySide, Windows
 from nmtkit.training.noise import WordNoise
-from nmtkit.training.objectives import BackTranslation, Denoising, MaskedLanguage, Objective, Translation
+from nmtkit.training.objectives import BackTranslation, Continuation, Denoising, Objective, Translation
+from nmtkit.training.round_trip import RoundTrip
+from nmtkit.training.run import Progress
 from nmtkit.training.schedule import along
 from nmtkit.training.texts import Texts
 
 
-def feed(config: Config, texts: Texts, model: LanguageModel, vocabulary: Vocabulary, lexicon: Lexicon | None) -> Feed:
-    if not isinstance(model, Transformer):
-        return Windows([MaskedLanguage(text, n, len(vocabulary), config.masking) for n, text in enumerate(texts.mono)])
-    back = config.back_translation
-    words = [
-        WordNoise(vocabulary, WordByWord(lexicon, (a, b), back.temperature), config.noise) if lexicon else None
-        for a, b in permutations(vocabulary.languages)
-    ]
-    search = Search(beam=1, limit=back.limit)
+@dataclass
+class Method:
+    config: Config
+    texts: Texts
+    model: Network
+    vocabulary: Vocabulary
+    progress: Progress
+    lexicon: Lexicon | None = None
+    language_model: EncoderDecoder | None = None
+    workers: Workers = ALONE
 
-    def allowed(language: int) -> np.ndarray | None:
-        return np.union1d(np.arange(SPECIALS), texts.pieces_seen(language)) if back.own_pieces else None
+    def feed(self) -> Feed:
+        config, texts, pieces = self.config, self.texts, len(self.vocabulary)
+        if config.method in ("mlm", "tlm"):
+            masked: list[Maskable] = [Windows(x.text, n, pieces, config.masking) for n, x in enumerate(texts.mono)]
+            masked += [SideBySide(texts.pairs, pieces, config.masking)] if texts.pairs else []
+            return Masking(masked, config.masking.windows)
+        schedules = _shares(config) if config.batch.mixed else _weights(config)
+        scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
+        if config.batch.mixed:
+            return Mixed(scheduled, config.batch.sentences)
+        return Turns(scheduled, config.batch.sentences, config.batch.tokens)
 
-    mono = list(enumerate(texts.mono))
-    objectives: list[Objective] = [
-        *(Denoising(text, n, config.noise, words[n], config.denoising.replace) for n, text in mono),
-        *(Translation(text, n, texts.pairs[1 - n]) for n, text in enumerate(texts.pairs)),
-        *(
-            BackTranslation(text, n, model, search, allowed(1 - n), words[n], config.warm_start_steps)
-            for n, text in mono
-        ),
-    ]
-    schedules = _shares(config) if config.batch.mixed else _weights(config)
-    scheduled = [(objective, schedules[type(objective)]) for objective in objectives]
-    return Mixed(scheduled, config.batch.sentences) if config.batch.mixed else Turns(scheduled, config.batch.tokens)
+    def _objectives(self) -> Iterator[Objective]:
+        config, mono, pairs = self.config, list(enumerate(self.texts.mono)), self.texts.pairs
+        words, back = [self._words(n) for n, _ in mono], config.back_translation
+        if config.method == "clm":
+            yield from (Continuation(text, n) for n, text in mono)
+        if config.denoises:
+            yield from (Denoising(text, n, config.noise, words[n], config.denoising.replace) for n, text in mono)
+        for n, text in enumerate(pairs):
+            if config.to in ("", self.vocabulary.languages[n]):
+                yield Translation(text, n, pairs[1 - n])
+        for n, text in mono if config.back_translates else ():
+            own = np.union1d(np.arange(SPECIALS), self.texts.pieces_seen(1 - n)) if back.own_pieces else None
+            noise = config.noise if back.noise else None
+            yield BackTranslation(text, n, self._generator(1, own), words[n], config.warm_start_steps, noise)
+        for n, text in mono if config.method == "round-trip" else ():
+            assert self.language_model
+            generator = self._generator(config.round_trip.candidates, None)
+            yield RoundTrip(text, n, generator, self.language_model, config.round_trip, self.progress)
+
+    def _generator(self, candidates: int, pieces: np.ndarray | None) -> Generator:
+        assert isinstance(self.model, EncoderDecoder)
+        search = Search(candidates, candidates, limit=self.config.back_translation.limit)
+        return Generator(self.model, search, self.workers, pieces)
+
+    def _words(self, language: int) -> WordNoise | None:
+        if not self.lexicon:
+            return None
+        direction = self.vocabulary.languages[language], self.vocabulary.languages[1 - language]
+        translate = WordByWord(self.lexicon, direction, self.config.back_translation.temperature)
+        return WordNoise(self.vocabulary, translate, self.config.noise)
 
 
 def _shares(config: Config) -> dict[type[Objective], Schedule]:
-    pairs = {"supervised": 1.0, "joint": config.pair_share}.get(config.method, 0.0)
+    """Of each batch, over steps."""
+    if config.method == "round-trip":
+        return {
+            Translation: lambda step: 1.0 if step < config.warm_start_steps else config.pair_share,
+            RoundTrip: lambda step: 0.0 if step < config.warm_start_steps else 1 - config.pair_share,
+        }
+    if not config.back_translates:
+        return dict.fromkeys((Translation, Denoising, Continuation), lambda _: 1.0)
+    pairs = config.pair_share if config.method == "joint" else 0.0
 
     def denoising(step: int) -> float:
         return min(along(config.denoising.share, step / config.steps), 1 - pairs)
@@ -57,8 +99,10 @@ def _shares(config: Config) -> dict[type[Objective], Schedule]:
 
 
 def _weights(config: Config) -> dict[type[Objective], Schedule]:
-    return {
-        Translation: lambda _: 1.0,
-        Denoising: lambda iteration: along(config.denoising.weight, iteration),
-        BackTranslation: lambda _: 1.0,
+    """Of each turn, over iterations."""
+    weights: dict[type[Objective], Schedule] = {
+        # In the warm start an iteration is the two turns of translation.
+        RoundTrip: lambda iteration: float(2 * iteration >= config.warm_start_steps),
+        Denoising: lambda iteration: along(config.denoising.weight, iteration) if config.back_translates else 1.0,
     }
+    return weights | dict.fromkeys((Translation, BackTranslation, Continuation), lambda _: 1.0)

@@ -12,9 +12,14 @@ from nmtkit.training.config import NoiseConfig
 
 
 def corrupt(text: Ragged, mask: int, config: NoiseConfig, rng: np.random.Generator) -> Ragged:
-    """Shuffle locally, drop some items but never all, and replace some by `mask`."""
+    """Shuffle locally, swap neighbours, drop some items but never all, and replace some by `mask`."""
     size, rows = len(text.values), text.rows
     values = text.values[np.lexsort((text.positions + rng.uniform(0, config.shuffle, size), rows))]
+    swaps = (config.swaps * text.lengths).astype(int) * (text.lengths > 1)
+    for number in range(swaps.max(initial=0)):
+        busy = np.flatnonzero(swaps > number)
+        left = text.offsets[busy] + rng.integers(text.lengths[busy] - 1)
+        values[left], values[left + 1] = values[left + 1], values[left]
     values[rng.random(size) < config.mask] = mask
     kept = rng.random(size) >= config.drop
     emptied = np.flatnonzero((np.bincount(rows, kept, len(text)) == 0) & (text.lengths > 0))

@@ -9,15 +9,15 @@ import msgspec
 
 from nmtkit import files
 from nmtkit.errors import InputError, UsageError
+from nmtkit.models.checkpoint import Card
 from nmtkit.models.config import PRESETS, ModelConfig
 from nmtkit.tables.lines import read_lines
+from nmtkit.training import defaults
 from nmtkit.training.config import VERSION, Config, Inputs
 from nmtkit.training.texts import Texts
 
 Tree = dict[str, Any]
 _NAMED = Path(__file__).parent / "presets"
-_PASSES = {"supervised": 10, "unsupervised": 10, "joint": 15, "mlm": 20}
-_FEWEST_STEPS, _MOST_STEPS = 1000, 300_000  # a shorter warm start than 400 updates is fatal
 _REGULARISERS = ("dropout", "attention_dropout")
 
 
@@ -43,62 +43,42 @@ def overrides(config: str | None, options: Mapping[str, Any], assignments: Seque
 
 def checked(asked: Tree, method: str) -> Config:
     """What was asked for over placeholders, to catch a bad key or value before anything is built on it."""
-    return _typed(_merged({"method": method, "arch": "tiny", "steps": 1, "model": {"heads": 1}}, asked))
+    shape = {"heads": 1, "kind": "lstm" if asked.get("arch") == "lstm" else "transformer"}
+    return _typed(_merged({"method": method, "arch": "tiny", "steps": 1, "model": shape}, asked))
 
 
-def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, fixed: ModelConfig | None) -> Config:
-    """`fixed` is the network of `--init`."""
-    arch = asked.get("arch") or ("tiny" if texts.tokens < 5e6 else "small" if texts.tokens < 1e8 else "base")
+def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Card | None = None) -> Config:
+    """The model of `--init` fixes the network."""
+    arch, fixed = asked.get("arch") or defaults.arch(texts), init and init.model
     if arch not in PRESETS and not fixed:
         raise UsageError(f"--arch {arch} is unknown. Use {', '.join(PRESETS)}.")
-    shape = msgspec.to_builtins(fixed or PRESETS[arch])
+    shape = msgspec.to_builtins(fixed or PRESETS[arch]) | ({"vectors": True} if inputs.vectors else {})
     if fixed:
         arch = next((name for name, preset in PRESETS.items() if not _differences(preset, fixed)), "custom")
     given = _typed(_merged({"method": method, "steps": 1, "model": shape}, asked | {"arch": arch}))
     if fixed and (changed := _differences(fixed, given.model)):
         raise UsageError(f"--init fixes the network, so model.{changed[0]} cannot be set. Leave it out.")
-    defaults = {"method": method, "model": shape}
-    defaults = _merged(defaults, _defaults(given, texts, asked.get("steps")))
-    config = _typed(_merged(defaults, asked | {"arch": arch, "inputs": msgspec.to_builtins(inputs)}))
-    longest = config.masking.length if method == "mlm" else min(texts.longest, config.batch.longest) + 2
-    if longest > config.model.positions:
-        raise UsageError(f"The text needs {longest} positions. Use --set model.positions={longest}.")
+    base = _merged({"method": method, "model": shape}, defaults.settings(given, texts, asked.get("steps"), init))
+    config = _typed(_merged(base, asked | {"arch": arch, "inputs": msgspec.to_builtins(inputs)}))
+    needed = [pool.longest + 2 for pool in texts.pairs]
+    needed += [config.masking.length] if method in ("mlm", "tlm") else [pool.longest + 2 for pool in texts.mono]
+    if max(needed) > config.model.positions:
+        raise UsageError(f"The text needs {max(needed)} positions. Use --set model.positions={max(needed)}.")
+    if method in ("mlm", "tlm") and config.model.kind == "lstm":
+        raise UsageError(f"An LSTM cannot be trained with --objective {method}. Use --objective clm, or a Transformer.")
+    if config.to and method != "supervised":
+        raise UsageError(f"{method} training cannot learn only the way into {config.to}. Use --method supervised.")
     return config
 
 
-def _defaults(given: Config, texts: Texts, steps: int | None) -> Tree:
-    width, pretraining = given.model.width, given.method == "mlm"
-    sentences = 128 if width <= 256 else width
-    per_pass = (
-        texts.tokens / (given.masking.windows * given.masking.length) if pretraining else texts.sentences / sentences
-    )
-    steps = steps or min(max(int(_PASSES[given.method] * per_pass) // 100 * 100, _FEWEST_STEPS), _MOST_STEPS)
-    rate = min(4e-3, 4e-3 * (128 / width) ** 1.415)  # through the rates measured at widths 128 and 256
-    defaults: Tree = {
-        "steps": steps,
-        "pair_share": round(max(0.15, sum(map(len, texts.pairs)) / texts.sentences), 2),
-        "optimizer": {
-            "rate": float(f"{rate / 2 if pretraining or given.model.norm == 'post' else rate:.2g}"),
-            "warmup": min(200 if width <= 256 else 4 * width, steps // 4),
-            "label_smoothing": 0.0 if pretraining else 0.1,
-        },
-        "batch": {"sentences": sentences},
-        "validation": {"patience": max(steps * 2 // 5, _FEWEST_STEPS)},
-    }
-    if given.method == "supervised" and steps > 40 * per_pass:
-        defaults["model"] = {"dropout": 0.3}  # little text seen many times
-    return defaults
-
-
 def _differences(one: ModelConfig, other: ModelConfig) -> list[str]:
-    return [
-        key for key in one.__struct_fields__ if key not in _REGULARISERS and getattr(one, key) != getattr(other, key)
-    ]
+    keys = (key for key in one.__struct_fields__ if key not in (*_REGULARISERS, "vectors"))
+    return [key for key in keys if getattr(one, key) != getattr(other, key)]
 
 
 def _config_file(name: str, pretraining: bool) -> Tree:
     named = sorted({path.name.partition(".")[0] for path in _NAMED.iterdir()})
-    path = _NAMED / f"{name}{'.mlm' if pretraining else ''}.toml" if name in named else Path(name)
+    path = _NAMED / f"{name}{'.lm' if pretraining else ''}.toml" if name in named else Path(name)
     if not path.exists():
         raise InputError(f"--config {name} is neither a file nor a named recipe ({', '.join(named)}).")
     return read_toml(path)

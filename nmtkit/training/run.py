@@ -1,5 +1,6 @@
 """A run's folder: its settings, its record of validations, and the one state that it resumes from."""
 
+import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 import filelock
 import msgspec
+import numpy as np
 import safetensors.torch
 from torch import Tensor
 
@@ -20,7 +22,8 @@ from nmtkit.training.resolve import flattened, read_toml
 
 VERSION = 1
 CONFIG_FILE, STATE_FILE, RESULT_FILE, LEXICON_FILE = "config.toml", "resume.safetensors", "result.json", "lexicon.tsv"
-_OWN = (RESULT_FILE, STATE_FILE, checkpoint.METRICS_FILE, checkpoint.CHECKPOINTS, LEXICON_FILE, CONFIG_FILE)
+BOARD = "tensorboard"
+_OWN = (RESULT_FILE, STATE_FILE, checkpoint.METRICS_FILE, checkpoint.CHECKPOINTS, BOARD, LEXICON_FILE, CONFIG_FILE)
 
 
 class Progress(msgspec.Struct):
@@ -31,7 +34,17 @@ class Progress(msgspec.Struct):
     seconds: float = 0.0
     given: dict[str, int] = {}  # by each stream of text
     history: list[dict[str, Any]] = []  # one record per validation
+    noted: dict[str, tuple[float, int]] = {}  # the sum and count of what objectives noted since the last validation
     version: int = VERSION
+
+    def note(self, **values: np.ndarray) -> None:
+        for name, found in values.items():
+            total, count = self.noted.get(name, (0.0, 0))
+            self.noted[name] = total + float(found.sum()), count + len(found)
+
+    def take_notes(self) -> dict[str, float]:
+        means, self.noted = {name: total / count for name, (total, count) in self.noted.items()}, {}
+        return means
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -99,8 +112,8 @@ class Run:
     def save(self, progress: Progress, tensors: dict[str, Tensor]) -> None:
         """The state is written last: whatever a kill leaves ahead of it is simply made again."""
         files.write_bytes(self.path / checkpoint.METRICS_FILE, lines.encode(map(json.dumps, progress.history)))
-        record = {"progress": msgspec.json.encode(progress).decode()}
-        content = safetensors.torch.save({name: tensor.cpu() for name, tensor in tensors.items()}, record)
+        record, tensors = msgspec.json.encode(progress).decode(), {name: x.cpu() for name, x in tensors.items()}
+        content = safetensors.torch.save(tensors, {"progress": record, "checksum": _checksum(record, tensors)})
         files.write_bytes(self.path / STATE_FILE, content)
 
     def load(self) -> tuple[Progress, dict[str, Tensor] | None]:
@@ -111,12 +124,25 @@ class Run:
             return Progress(), None
         try:
             with safetensors.safe_open(path, "pt") as state:
-                progress = msgspec.json.decode(state.metadata()["progress"], type=Progress)
-                files.check_version(path, progress.version, VERSION)
-                return progress, {name: state.get_tensor(name) for name in state.keys()}  # noqa: SIM118
-        except (safetensors.SafetensorError, msgspec.DecodeError, KeyError, TypeError) as error:
+                notes, tensors = state.metadata(), {name: state.get_tensor(name) for name in state.keys()}  # noqa: SIM118
+            if notes["checksum"] != _checksum(notes["progress"], tensors):
+                raise ValueError("wrong checksum")
+            progress = msgspec.json.decode(notes["progress"], type=Progress)
+        except (safetensors.SafetensorError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged. Start anew from a checkpoint with --init and another -o.") from error
+        files.check_version(path, progress.version, VERSION)
+        return progress, tensors
 
     def keep_only(self, steps: set[int]) -> None:
         for step in set(checkpoint.steps_of(self.path)) - steps:
-            files.remove(checkpoint.folder_of(self.path, step))
+            folder = checkpoint.folder_of(self.path, step)
+            with files.staging(folder) as scratch:  # so that a kill leaves no half of it
+                folder.rename(scratch / folder.name)
+
+
+def _checksum(record: str, tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256(record.encode())
+    for name in sorted(tensors):
+        digest.update(name.encode())
+        digest.update(tensors[name].numpy().data)
+    return digest.hexdigest()

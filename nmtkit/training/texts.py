@@ -1,5 +1,6 @@
-"""The token ids that one method may read, and nothing else."""
+"""The token ids that one method may read, and nothing else. They stay on disk; only a list of rows is in memory."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,23 +8,77 @@ import numpy as np
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.errors import InputError, UsageError
 from nmtkit.ragged import Ragged
+from nmtkit.text.vocabulary import UNKNOWN
+
+_SAMPLE = 200_000  # sentences, enough to hold every piece that matters
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The rows of a text that training draws from."""
+
+    text: Ragged
+    rows: np.ndarray
+    tokens: int
+    longest: int
+
+    @staticmethod
+    def of(text: Ragged, usable: np.ndarray | None = None) -> "Pool":
+        rows = np.arange(len(text), dtype=np.min_scalar_type(len(text) + 1))
+        rows = rows if usable is None else rows[usable]
+        lengths = np.diff(text.offsets)[rows]
+        return Pool(text, rows, int(lengths.sum()), int(lengths.max(initial=0)))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, numbers: np.ndarray) -> Ragged:
+        return self.text.take(self.rows[numbers])
+
+    def lengths(self, numbers: np.ndarray) -> np.ndarray:
+        return self.text.offsets[self.rows[numbers] + 1] - self.text.offsets[self.rows[numbers]]
 
 
 @dataclass(frozen=True)
 class Texts:
-    mono: list[Ragged]  # each is empty, or has one entry per language
-    pairs: list[Ragged]
+    mono: list[Pool]  # each is empty, or has one entry per language
+    pairs: list[Pool]
 
     @staticmethod
-    def read(data: DataFolder, method: str, pairs: int) -> "Texts":
-        if pairs and method in ("unsupervised", "mlm"):
+    def read(data: DataFolder, method: str, pairs: int = 0, longest: int = 254) -> "Texts":
+        """Sentences of more than `longest` pieces are left out, except where they are only cut into windows."""
+        reads_pairs = method in ("supervised", "joint", "round-trip", "tlm")
+        if pairs and not reads_pairs:
             raise UsageError(f"--pairs has no meaning for {method} training. Use --method joint, or leave it out.")
-        if method == "mlm":
-            return Texts(data.mono() if data.has_mono else data.pairs(), [])
-        if method == "supervised":
-            return Texts([], data.pairs(pairs))
-        data.require_mono(f"--method {method}")
-        return Texts(data.mono(), data.pairs(pairs) if method == "joint" else [])
+        if method in ("mlm", "tlm", "clm"):
+            mono = data.mono() if data.has_mono else data.pairs(pairs)
+        elif method == "supervised":
+            mono = []
+        else:
+            data.require_mono(f"--method {method}")
+            mono = data.mono()
+
+        def short(text: Ragged) -> np.ndarray:
+            return np.diff(text.offsets) <= longest
+
+        def short_and_known(text: Ragged) -> np.ndarray:
+            known = short(text)
+            known[np.searchsorted(text.offsets, np.flatnonzero(text.values == UNKNOWN), side="right") - 1] = False
+            return known
+
+        # A round trip could never bring an unknown word back.
+        only_known = method == "round-trip" and data.vocabulary.settings.segmenter == "words"
+        usable = short_and_known if only_known else short
+        texts = Texts(
+            [Pool.of(text, None if method in ("mlm", "tlm") else usable(text)) for text in mono],
+            _alike(data.pairs(pairs), short) if reads_pairs else [],
+        )
+        if not all(map(len, texts.mono + texts.pairs)):
+            unknown = " or an unknown word" if only_known else ""
+            raise InputError(
+                f"Every sentence has more than {longest} pieces{unknown}. Raise the limit with --set batch.longest=N."
+            )
+        return texts
 
     @property
     def sentences(self) -> int:
@@ -31,27 +86,21 @@ class Texts:
 
     @property
     def tokens(self) -> int:
-        return sum(len(text.values) for text in self.mono + self.pairs)
+        return sum(pool.tokens for pool in self.mono + self.pairs)
 
     @property
     def longest(self) -> int:
-        return max(int(text.lengths.max()) for text in self.mono + self.pairs)
-
-    def no_longer_than(self, most: int) -> "Texts":
-        if self.longest <= most:
-            return self
-        fit = np.flatnonzero(np.all([side.lengths <= most for side in self.pairs], axis=0))
-        kept = Texts(
-            [text.take(np.flatnonzero(text.lengths <= most)) for text in self.mono],
-            [side.take(fit) for side in self.pairs],
-        )
-        if not all(map(len, kept.mono + kept.pairs)):
-            raise InputError(f"Every sentence has more than {most} pieces. Raise it with --set batch.longest=N.")
-        return kept
+        return max(pool.longest for pool in self.mono + self.pairs)
 
     def pieces_seen(self, language: int) -> np.ndarray:
-        texts = self.mono[language : language + 1] + self.pairs[language : language + 1]
-        return np.unique(np.concatenate([np.flatnonzero(np.bincount(text.values)) for text in texts]))
+        pools = self.mono[language : language + 1] + self.pairs[language : language + 1]
+        samples = (pool.take(np.arange(0, len(pool), 1 + len(pool) // _SAMPLE)) for pool in pools)
+        return np.flatnonzero(np.bincount(np.concatenate([sample.values for sample in samples])))
+
+
+def _alike(sides: Sequence[Ragged], usable: Callable[[Ragged], np.ndarray]) -> list[Pool]:
+    both = usable(sides[0]) & usable(sides[1])
+    return [Pool.of(side, both) for side in sides]
 
 
 def default_method(data: DataFolder) -> str:

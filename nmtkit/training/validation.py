@@ -2,9 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Protocol
 
 import numpy as np
@@ -12,13 +11,18 @@ import torch
 
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Translator
+from nmtkit.distributed import ALONE, Workers
+from nmtkit.memory import Splitter
 from nmtkit.metrics import bleu, overlap
-from nmtkit.models.transformer import LanguageModel
-from nmtkit.ragged import Ragged
+from nmtkit.models.network import Network
+from nmtkit.ragged import length_batches
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import Vocabulary
-from nmtkit.training.config import MaskingConfig
-from nmtkit.training.objectives import MaskedLanguage
+from nmtkit.training.batches import Batch
+from nmtkit.training.config import Config
+from nmtkit.training.masking import Windows
+from nmtkit.training.objectives import Continuation
+from nmtkit.training.texts import Pool
 
 Report = dict[str, float]
 _TROUBLE = {  # percentages, with the level from which each is a sign of failure
@@ -34,22 +38,23 @@ class Judge(Protocol):
 
 @dataclass
 class TranslationJudge:
-    """Greedy BLEU both ways. Without references, BLEU of the round trip, scaled down by the share of words copied."""
+    """Greedy BLEU each way. Without references, BLEU of the round trip, scaled down by the share of words copied."""
 
     translator: Translator
     texts: Sequence[Sequence[str]]
     parallel: bool
+    directions: Sequence[Direction]
+    workers: Workers = ALONE
 
     def __call__(self) -> Report:
         languages = self.translator.vocabulary.languages
         report: Report = {}
         signs = []
-        for one, other in permutations(range(2)):
-            a, b = languages[one], languages[other]
-            source = self.texts[one]
+        for a, b in self.directions:
+            source = self.texts[languages.index(a)]
             output = self._translate(source, (a, b))
             if self.parallel:
-                report[f"bleu_{a}-{b}"] = _bleu(output, self.texts[other], b)
+                report[f"bleu_{a}-{b}"] = _bleu(output, self.texts[languages.index(b)], b)
             else:
                 report[f"round_trip_bleu_{a}"] = _bleu(self._translate(output, (b, a)), source, a)
             signs.append(warning_signs(source, output))
@@ -58,7 +63,8 @@ class TranslationJudge:
         return {"score": score if self.parallel else score * (1 - mean["copy_rate"] / 100)} | report | mean
 
     def _translate(self, lines: Sequence[str], direction: Direction) -> list[str]:
-        return [found[0].text for found in self.translator.translate(lines, direction, Search(beam=1))]
+        found = self.workers.map(lambda some: self.translator.translate(some, direction, Search(beam=1)), lines)
+        return [hypotheses[0].text for hypotheses in found]
 
 
 def _bleu(outputs: Sequence[str], references: Sequence[str], language: str) -> float:
@@ -75,7 +81,7 @@ def warning_signs(sources: Sequence[str], outputs: Sequence[str]) -> Report:
     }
 
 
-def troubles(report: Report) -> dict[str, str]:
+def troubles(report: Mapping[str, float]) -> dict[str, str]:
     return {
         name: f"{report[name]:.0f}% {meaning}."
         for name, (level, meaning) in _TROUBLE.items()
@@ -83,25 +89,42 @@ def troubles(report: Report) -> dict[str, str]:
     }
 
 
+@dataclass
 class PerplexityJudge:
-    """Perplexity of masked tokens, with the same masks every time."""
+    model: Network
+    batches: Mapping[str, Sequence[Batch]]  # by language
 
-    def __init__(
-        self, model: LanguageModel, vocabulary: Vocabulary, texts: Sequence[Sequence[str]], config: MaskingConfig
-    ) -> None:
-        self.model, self.batches = model, {}
-        rng = np.random.default_rng(0)
+    @staticmethod
+    def of(model: Network, vocabulary: Vocabulary, texts: Sequence[Sequence[str]], config: Config) -> "PerplexityJudge":
+        """Of each next token, or of masked tokens with the same masks every time."""
+        batches: dict[str, Sequence[Batch]] = {}
+        rng, masking = np.random.default_rng(0), config.masking
         for number, (language, lines) in enumerate(zip(vocabulary.languages, texts, strict=True)):
-            text: Ragged = vocabulary.encode(map(str.strip, lines), language)
-            stream = MaskedLanguage(text, number, len(vocabulary), config)
-            groups = np.array_split(np.arange(stream.windows), -(-stream.windows // config.windows))
-            self.batches[language] = [stream.batch(windows, rng) for windows in groups]
+            text = vocabulary.encode(map(str.strip, lines), language)
+            if config.method == "clm":
+                pool = Pool.of(text.keep(text.positions < config.model.positions - 2))
+                groups = length_batches(pool.text.lengths + 1, 4096)
+                batches[language] = [Continuation(pool, number).examples(rows, 0, rng) for rows in groups]
+            else:
+                windows = Windows(text, number, len(vocabulary), masking)
+                groups = np.array_split(np.arange(len(windows)), -(-len(windows) // masking.windows))
+                batches[language] = [windows.batch(rows, rng) for rows in groups]
+        return PerplexityJudge(model, batches)
 
-    @torch.no_grad()
+    def __post_init__(self) -> None:
+        self._split = Splitter("Use a smaller --arch.")
+
     def __call__(self) -> Report:
         losses = {
-            language: sum(float(batch.loss(self.model, 0.0)) for batch in batches) / sum(b.tokens for b in batches)
+            language: sum(map(self._loss, batches)) / sum(batch.tokens for batch in batches)
             for language, batches in self.batches.items()
         }
         perplexities = {f"perplexity_{language}": math.exp(loss) for language, loss in losses.items()}
         return {"score": -float(np.mean(list(losses.values())))} | perplexities
+
+    @torch.no_grad()
+    def _loss(self, batch: Batch) -> float:
+        def loss(rows: np.ndarray) -> float:
+            return sum(float(found.loss(self.model)) for found in batch.take(rows).predictions(self.model, 0.0))
+
+        return sum(self._split.map(loss, np.arange(len(batch))))

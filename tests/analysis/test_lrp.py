@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from nmtkit.analysis.lrp import maps, sweep
 from nmtkit.analysis.lrp.maps import Map
 from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Heads
-from nmtkit.analysis.lrp.sweep import Pass
+from nmtkit.analysis.lrp.transformer import TransformerPass
 from nmtkit.models import contexts
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
@@ -97,7 +97,7 @@ def test_whole_models_meet_the_reference_program(golden, biases, exact, monkeypa
     inputs = iter([golden["encoder_input"], golden["decoder_input"]])
     model.embeddings.register_forward_hook(lambda *_: torch.tensor(next(inputs)))
     three = Ragged.from_rows([[4, 4, 4]])
-    recorded = Pass(model, three, three, (0, 1))
+    recorded = TransformerPass(model, three, three, (0, 1))
     for alpha in (0.5, 1.0):
         (expected,) = (
             entry for entry in golden["expected"] if (entry["linear_bias"], entry["alpha"]) == (biases, alpha)
@@ -156,7 +156,7 @@ def sentences(seed):
 @pytest.mark.parametrize("config", [PRE, POST])
 @torch.inference_mode()
 def test_relevance_is_conserved_and_never_reaches_padding_or_the_future(config):
-    recorded = Pass(network(config), sentences(1), sentences(2), (0, 1))
+    recorded = TransformerPass(network(config), sentences(1), sentences(2), (0, 1))
     source, prefix = recorded.relevance(AlphaBeta())
     assert min(source.min(), prefix.min()) >= 0
     for row, (length, steps) in enumerate(zip(recorded.source.text.lengths, recorded.target.text.lengths, strict=True)):
@@ -185,7 +185,7 @@ def test_batching_and_chunking_change_nothing_and_the_maps_are_well_formed(confi
 def test_attnlrp_equals_input_times_gradient_under_its_changed_backward_pass(config, monkeypatch):
     model, source, target = network(config), Ragged.from_rows([[5, 6, 7]]), Ragged.from_rows([[8, 9, 10, 11]])
     with torch.inference_mode():
-        found = Pass(model, source, target, (0, 1)).relevance(AttnLRP())
+        found = TransformerPass(model, source, target, (0, 1)).relevance(AttnLRP())
 
     def norm(x, shape, weight, bias, eps):
         return (x - x.mean(-1, keepdim=True)) / (

@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 import pytest
 
-from nmtkit.training.batches import Examples
+from nmtkit.training.batches import Prediction
 from nmtkit.training.optimizer import Optimizer
 
 
@@ -160,8 +160,8 @@ def test_training_stops_early_keeping_the_best_and_the_last(nmtkit, data, micro)
 
 
 def test_a_loss_that_stays_non_finite_stops_training_and_spoils_no_checkpoint(nmtkit, data, micro, monkeypatch):
-    loss, calls = Examples.loss, iter(range(100))
-    monkeypatch.setattr(Examples, "loss", lambda *given: loss(*given) * (1 if next(calls) < 18 else float("nan")))
+    loss, calls = Prediction.loss, iter(range(100))
+    monkeypatch.setattr(Prediction, "loss", lambda *given: loss(*given) * (1 if next(calls) < 18 else float("nan")))
     outcome = nmtkit.attempt("train", data, "--method", "supervised", "--steps", 60, *micro, "-o", "run")
     assert (outcome.status, "no longer finite" in outcome.err) == (1, True)
     assert [path.name for path in Path("run/checkpoints").iterdir()] == ["step-16"]

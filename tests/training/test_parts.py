@@ -11,17 +11,20 @@ from hypothesis import strategies as st
 from nmtkit import device
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.models.config import ModelConfig
+from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 from nmtkit.training import methods, resolve, schedule, validation
 from nmtkit.training.batches import Examples
 from nmtkit.training.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
-from nmtkit.training.feeds import Streams
+from nmtkit.training.gradient import views
+from nmtkit.training.masking import SideBySide, Windows
 from nmtkit.training.noise import corrupt
-from nmtkit.training.objectives import MaskedLanguage
 from nmtkit.training.optimizer import Optimizer
-from nmtkit.training.texts import Texts
+from nmtkit.training.run import Progress
+from nmtkit.training.streams import Streams
+from nmtkit.training.texts import Pool, Texts
 
 SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
 
@@ -30,6 +33,10 @@ def settled(data, method, named=None, *assignments):
     texts = Texts.read(DataFolder(data), method, 0)
     asked = resolve.overrides(named, {}, assignments, method == "mlm")
     return resolve.resolve(asked, method, texts, Inputs(), None), texts
+
+
+def loss(batch, model, smoothing):
+    return sum(prediction.loss(model) for prediction in batch.predictions(model, smoothing))
 
 
 def examples(seed):
@@ -48,11 +55,11 @@ def test_updates_equal_stock_clipping_and_adamw(clip):
     for batch in map(examples, range(4)):
         ours.update(batch, 1e-3)
         stock.zero_grad()
-        (batch.loss(twin, 0.1) / batch.tokens).backward()
+        (loss(batch, twin, 0.1) / batch.tokens).backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), clip)
         stock.step()
     moments = [stock.state[weight]["exp_avg"] for weight in twin.parameters()]
-    torch.testing.assert_close(ours._views(ours.state()["exp_avg"]), moments, atol=1e-6, rtol=1e-3)
+    torch.testing.assert_close(views(model, ours.state()["exp_avg"]), moments, atol=1e-6, rtol=1e-3)
     torch.testing.assert_close(model.output_table, twin.output_table, atol=1e-5, rtol=0)
 
 
@@ -61,8 +68,8 @@ def test_decoding_between_updates_sees_the_new_weights():
     optimizer = Optimizer(model, OptimizerConfig(), device.choose("cpu", "float32"))
     for _ in range(3):
         with torch.no_grad():
-            packed = batch.loss(model, 0.0)
-        assert packed.item() == pytest.approx(batch.loss(model, 0.0).item(), rel=1e-5)
+            packed = loss(batch, model, 0.0)
+        assert packed.item() == pytest.approx(loss(batch, model, 0.0).item(), rel=1e-5)
         optimizer.update(batch, 0.01)
 
 
@@ -85,17 +92,78 @@ def test_noise_moves_drops_and_masks_as_much_as_asked():
 
 def test_masking_follows_the_stream_and_the_80_10_10_rule():
     text = Ragged.from_rows([range(start, start + 9) for start in range(10, 5000, 9)])
-    batch = MaskedLanguage(text, 0, 5000, MaskingConfig(length=50)).batch(np.arange(400), np.random.default_rng(0))
-    shown = batch.text.values[batch.places]
-    assert (np.mean(shown == MASK), np.mean(shown == batch.labels)) == pytest.approx((0.8, 0.1), abs=0.025)
-    assert (batch.tokens, (batch.places % 50).min()) == (round(0.15 * 400 * 49), 1)
-    batch.text.values[batch.places] = batch.labels
+    batch = Windows(text, 0, 5000, MaskingConfig(length=50)).batch(np.arange(400), np.random.default_rng(0))
+    places = np.flatnonzero(batch.labels.values >= 0)
+    shown, labels = batch.parts.values[places], batch.labels.values[places]
+    assert (np.mean(shown == MASK), np.mean(shown == labels)) == pytest.approx((0.8, 0.1), abs=0.025)
+    assert (batch.tokens, (places % 50).min()) == (round(0.15 * 400 * 49), 1)
+    batch.parts.values[places] = labels
     stream = " ".join(map(str, np.tile(text.prepend(END).values, 2)))
-    assert all(" ".join(map(str, window)) in stream for window in batch.text)
+    assert all(" ".join(map(str, window)) in stream for window in batch.parts)
+
+
+def test_a_pair_is_masked_side_by_side_with_positions_and_language_restarting():
+    pairs = [Pool.of(Ragged.from_rows(rows)) for rows in ([[5, 6], [7]], [[8], [9, 10]])]
+    batch = SideBySide(pairs, 30, MaskingConfig()).batch(np.array([1, 0]), np.random.default_rng(0)).take(np.array([1]))
+    (prediction,) = batch.predictions(Transformer(SMALL, 30, 2), 0.0)
+    original = np.where(batch.labels.values >= 0, batch.labels.values, batch.parts.values)
+    assert list(original) == [END, 5, 6, END, END, 8, END]
+    assert prediction.source.sentences == 1
+    assert prediction.source.positions.tolist() == [0, 1, 2, 3, 0, 1, 2]
+    assert prediction.source.languages.tolist() == [0, 0, 0, 0, 1, 1, 1]
+
+
+def test_swap_noise_makes_half_as_many_swaps_as_there_are_items():
+    text = Ragged.from_rows([range(length) for length in (1, 2, 3, 6, 20) for _ in range(200)])
+    swapped = corrupt(text, -1, NoiseConfig(shuffle=0, swaps=0.5, drop=0, mask=0), np.random.default_rng(0))
+    for row in swapped:  # each swap of neighbours makes or mends one inversion
+        inversions = sum(a > b for place, a in enumerate(row) for b in row[place:])
+        assert sorted(row) == list(range(len(row)))
+        assert inversions <= len(row) // 2
+        assert inversions % 2 == len(row) // 2 % 2
+
+
+def test_a_stream_shuffles_well_and_anew_in_each_pass():
+    first, second = Streams(1, {}).take("a", 100_003, 200_006).reshape(2, -1)
+    assert sorted(first) == list(range(100_003))
+    assert np.abs(np.corrcoef([np.sort(first), first, second, np.roll(first, 1)]) - np.eye(4)).max() < 0.02
+
+
+def test_sgd_steps_along_the_mean_over_sentences():
+    model, batch = Transformer(SMALL, 30, 2), examples(0)
+    expected = model.output_table - 0.1 * torch.autograd.grad(loss(batch, model, 0.0) / 6, model.output_table)[0]
+    config = OptimizerConfig(kind="sgd", weight_decay=0, clip=1e9, label_smoothing=0, mean="sentences")
+    Optimizer(model, config, device.choose("cpu", "float32")).update(batch, 0.1)
+    torch.testing.assert_close(model.output_table, expected)
+
+
+@pytest.mark.parametrize("kind", ["transformer", "lstm"])
+def test_rounding_shapes_up_changes_no_gradient(kind):
+    model = (LSTM if kind == "lstm" else Transformer)(msgspec.structs.replace(SMALL, kind=kind), 30, 2).double()
+    for batch in (examples(0).take(np.arange(5)), examples(1).take(np.arange(1))):
+        losses = [found.loss(model) for few in (False, True) for found in batch.predictions(model, 0.1, few)]
+        gradients = (torch.autograd.grad(x, list(model.parameters()), materialize_grads=True) for x in losses)
+        torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("kind", ["transformer", "lstm"])
+def test_updates_replayed_from_graphs_equal_the_cpu_s(kind):
+    model = (LSTM if kind == "lstm" else Transformer)(msgspec.structs.replace(SMALL, kind=kind), 30, 2)
+    weights = []
+    for place in ("cpu", "cuda"):
+        optimizer = Optimizer(
+            copy.deepcopy(model), OptimizerConfig(kind="sgd"), device.choose(place, "float32"), pieces=2
+        )
+        for batch in map(examples, range(20)):
+            optimizer.update(batch, 0.1)
+        weights.append(optimizer.weights())
+    assert optimizer._gradient._graphs._recorded
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
 
 
 def test_the_tiniest_masked_batch_still_predicts_a_token():
-    stream = MaskedLanguage(Ragged.from_rows([[7]]), 0, 30, MaskingConfig(length=2))
+    stream = Windows(Ragged.from_rows([[7]]), 0, 30, MaskingConfig(length=2))
     assert stream.batch(np.arange(1), np.random.default_rng(0)).tokens == 1
 
 
@@ -124,15 +192,15 @@ def test_checkpoint_gaps_double_up_to_a_tenth_of_the_run(data):
 
 def kinds_of_batches(data, config, texts, count, given):
     folder = DataFolder(data)
-    feed = methods.feed(config, texts, Transformer(SMALL, len(folder.vocabulary), 2).eval(), folder.vocabulary, None)
-    real = {(tuple(a), tuple(b)) for sides in (texts.pairs, texts.pairs[::-1]) for a, b in zip(*sides, strict=True)}
-    for step in range(count):
-        for batch in feed.batches(Streams(1, given), step, 8, np.random.default_rng(step)):
-            rows = zip(batch.source, batch.target, batch.languages.tolist(), batch.weights.tolist(), strict=True)
-            yield [
-                ("AE" if a == b else "MT" if (tuple(x), tuple(y)) in real else "BT", b, round(w, 2))
-                for x, y, (a, b), w in rows
-            ]
+    model, pairs = Transformer(SMALL, len(folder.vocabulary), 2).eval(), folder.pairs()
+    feed = methods.Method(config, texts, model, folder.vocabulary, Progress()).feed()
+    real = {(tuple(a), tuple(b)) for sides in (pairs, pairs[::-1]) for a, b in zip(*sides, strict=True)}
+    for batch in feed.batches(Streams(1, given), 0, count, np.random.default_rng(0)):
+        rows = zip(batch.source, batch.target, batch.languages.tolist(), batch.weights.tolist(), strict=True)
+        yield [
+            ("AE" if a == b else "MT" if (tuple(x), tuple(y)) in real else "BT", b, round(w, 2))
+            for x, y, (a, b), w in rows
+        ]
 
 
 def test_paper_a_takes_turns_and_fades_denoising_out(data):
@@ -144,11 +212,16 @@ def test_paper_a_takes_turns_and_fades_denoising_out(data):
         assert [set(batch) for batch in found] == expected
 
 
+def test_paper_b_cycles_through_four_batches_of_25(data):
+    found = list(kinds_of_batches(data, *settled(data, "unsupervised", "paper-b"), 8, {}))
+    assert found == [[(kind, language, 1.0)] * 25 for kind in ("AE", "BT") for language in (0, 1)] * 2
+
+
 def test_the_default_mixes_its_shares_in_every_batch(data):
     config, texts = settled(
         data, "joint", None, "pair_share=0.15", "back_translation.warm_start=0", "denoising.replace=0"
     )
-    batches = list(kinds_of_batches(data, config, texts, 1, {}))
+    batches = list(kinds_of_batches(data, config, texts, 8, {}))
     shares = Counter(kind for batch in batches for kind, _, _ in batch)
     assert [len(batch) for batch in batches] == [128] * 8
     assert [shares[kind] / 1024 for kind in ("AE", "MT", "BT")] == pytest.approx([0.25, 0.15, 0.6], abs=0.005)
@@ -182,7 +255,9 @@ class Parrot:
     ("answer", "trouble"), [(str, "copy_rate"), (lambda _: "", "empty_rate"), (lambda _: "zut", "alike_rate")]
 )
 def test_degenerate_models_score_nothing_on_the_round_trip_and_are_named(data, answer, trouble):
-    report = validation.TranslationJudge(Parrot(data, answer), DataFolder(data).held_out(50)[0], parallel=False)()
+    report = validation.TranslationJudge(
+        Parrot(data, answer), DataFolder(data).held_out(50)[0], False, [("en", "fr"), ("fr", "en")]
+    )()
     assert report["score"] == 0
     assert report["round_trip_bleu_en"] == pytest.approx(100 if answer is str else 0)
     assert trouble in validation.troubles(report)

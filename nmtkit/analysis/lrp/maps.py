@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from nmtkit.analysis.lrp.lstm import LSTMPass
 from nmtkit.analysis.lrp.rules import Rule
-from nmtkit.analysis.lrp.sweep import Pass
+from nmtkit.analysis.lrp.sweep import widest
+from nmtkit.analysis.lrp.transformer import TransformerPass
 from nmtkit.metrics.bootstrap import ratio
 from nmtkit.models.network import EncoderDecoder
-from nmtkit.models.transformer import Transformer
 from nmtkit.ragged import Ragged, length_batches
 
 _BATCH_CELLS = {"cpu": 1 << 20, "cuda": 1 << 29}  # small enough for a CPU's cache
@@ -70,10 +71,10 @@ def explain(
     model: EncoderDecoder, rule: Rule, source: Ragged, target: Ragged, languages: tuple[int, int]
 ) -> Iterator[tuple[int, Map]]:
     """Each sentence's number and map, in order of length."""
-    assert isinstance(model, Transformer)
+    record = LSTMPass if model.config.kind == "lstm" else TransformerPass
     sizes = (np.maximum(source.lengths, target.lengths) + 2) ** 2
-    for batch in length_batches(sizes, _BATCH_CELLS[model.device.type] // model.config.feed_forward):
-        recorded = Pass(model, source.take(batch), target.take(batch), languages)
+    for batch in length_batches(sizes, _BATCH_CELLS[model.device.type] // widest(model)):
+        recorded = record(model, source.take(batch), target.take(batch), languages)
         to_source, to_prefix = (part.double().cpu().numpy() for part in recorded.relevance(rule))
         predicted = recorded.target.text.with_values(recorded.predicted.cpu().numpy())
         for place, row in enumerate(batch):

@@ -26,13 +26,22 @@ class Heads:
     weights: Tensor
 
 
+@dataclass(frozen=True)
+class Affine:
+    weight: Tensor
+    bias: Tensor
+
+
 class Rule(Protocol):
     def logit(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         """What each token's vector gets from its own chosen logit, x · weight + bias."""
 
-    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear) -> Tensor: ...
+    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear | Affine) -> Tensor: ...
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor: ...
+
+    def gate(self, r: Tensor, gate: Tensor) -> Tensor:
+        """For the signal that `gate` multiplies."""
 
     def residual(self, r: Tensor, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]: ...
 
@@ -64,7 +73,7 @@ class AlphaBeta:
         plus, minus = self._slopes(up.sum(-1, keepdim=True), down.sum(-1, keepdim=True))
         return _rescaled(plus * up + minus * down, one)
 
-    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear) -> Tensor:
+    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear | Affine) -> Tensor:
         weight, bias, n = layer.weight, layer.bias, x.shape[-1]
         if self.exact_bias:
             rows = zip(r.flatten(0, 1), x.flatten(0, 1), strict=True)
@@ -78,6 +87,9 @@ class AlphaBeta:
         return _rescaled(shared.clamp_(min=0), r)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        return r
+
+    def gate(self, r: Tensor, gate: Tensor) -> Tensor:
         return r
 
     def residual(self, r: Tensor, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
@@ -165,11 +177,14 @@ class AttnLRP:
     def logit(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         return weight
 
-    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear) -> Tensor:
+    def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear | Affine) -> Tensor:
         return linear.apply(r, layer.weight.T)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
         return r * (y / x).where(x != 0, 0)[:, :, None]
+
+    def gate(self, r: Tensor, gate: Tensor) -> Tensor:
+        return r * gate[:, :, None]
 
     def residual(self, r: Tensor, x: Tensor, h: Tensor) -> tuple[Tensor, Tensor]:
         return r, r

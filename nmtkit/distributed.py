@@ -1,0 +1,83 @@
+"""The processes that `torchrun` starts for one command. Without it there is one, and nothing here costs anything."""
+
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch import distributed as dist
+
+from nmtkit import device as devices
+from nmtkit.device import Compute
+from nmtkit.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# Others wait this long for a leader that reads a slow pipe or writes a checkpoint. A worker that dies is seen at once.
+_PATIENCE = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Every worker must make the same calls in the same order, unless the others `serve` the leader."""
+
+    rank: int = 0
+    count: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def add_up(self, tensor: Tensor) -> None:
+        self._together(dist.all_reduce, tensor)
+
+    def copy_leader(self, tensor: Tensor) -> None:
+        self._together(dist.broadcast, tensor, 0)
+
+    def from_leader(self, make: Callable[[], Result]) -> Result:
+        box: list[Any] = [make() if self.leads else None]
+        self._together(dist.broadcast_object_list, box, 0)
+        return box[0]
+
+    def gather(self, own: Result) -> list[Result]:
+        everyone = [own] * self.count
+        self._together(dist.all_gather_object, everyone, own)
+        return everyone
+
+    def map(self, work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result]:
+        """`work(items)`, of which each worker does a share. It must give one result for each item."""
+        own = items[self.rank :: self.count]
+        shares = self.gather(work(own) if len(own) else [])
+        return [shares[number % self.count][number // self.count] for number in range(len(items))]
+
+    def _together(self, collective: Callable[..., Any], *arguments: Any) -> None:
+        try:
+            if self.count > 1:
+                collective(*arguments)
+        except RuntimeError as error:
+            raise InputError(
+                f"Worker {self.rank} lost touch with another worker. Mend what that one reported, and run again."
+            ) from error
+
+
+ALONE = Workers()
+
+
+@contextmanager
+def joined(device: str | None, precision: str | None) -> Iterator[tuple[Compute, Workers]]:
+    """Choose this worker's device and meet the others. Only the leader speaks, until there is an error."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
+        yield devices.choose(device, precision), ALONE
+        return
+    own_gpu = device in (None, "cuda") and torch.cuda.is_available()
+    compute = devices.choose(f"cuda:{os.environ['LOCAL_RANK']}" if own_gpu else device, precision)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if compute.device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    workers = Workers(dist.get_rank(), dist.get_world_size())
+    with nullcontext() if workers.leads else redirect_stderr(io.StringIO()):
+        yield compute, workers
+    dist.destroy_process_group()

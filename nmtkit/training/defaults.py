@@ -1,0 +1,48 @@
+"""The settings that follow from the data, the method and the network, when nobody has named them."""
+
+from typing import Any
+
+from nmtkit.models.checkpoint import Card
+from nmtkit.training.config import Config
+from nmtkit.training.texts import Texts
+
+_PASSES = {"joint": 15, "mlm": 20, "tlm": 20}  # and 10 for the rest
+_FEWEST_STEPS, _MOST_STEPS = 1000, 300_000  # a shorter warm start than 400 updates is fatal
+
+
+def arch(texts: Texts) -> str:
+    return "tiny" if texts.tokens < 5e6 else "small" if texts.tokens < 1e8 else "base"
+
+
+def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) -> dict[str, Any]:
+    """`given` holds the method, the network, and whatever the user asked for."""
+    model, method, masks = given.model, given.method, given.method in ("mlm", "tlm")
+    tunes = bool(init and init.is_translator)
+    sentences = 128 if model.width <= 256 else model.width
+    per_pass = texts.tokens / (given.masking.windows * given.masking.length) if masks else texts.sentences / sentences
+    per_pass /= 2 if given.to else 1
+    steps = steps or min(max(int(_PASSES.get(method, 10) * per_pass) // 100 * 100, _FEWEST_STEPS), _MOST_STEPS)
+    rate = min(4e-3, 4e-3 * (128 / model.width) ** 1.415)  # through the rates measured at widths 128 and 256
+    if model.kind == "lstm":
+        rate = min(4e-3, 4e-3 * 256 / model.width)
+    rate /= 2 if masks or model.norm == "post" else 1
+    rate /= 4 if tunes and method != "round-trip" else 1
+    found: dict[str, Any] = {
+        "steps": steps,
+        "pair_share": round(max(0.15, sum(map(len, texts.pairs)) / texts.sentences), 2),
+        "optimizer": {
+            "rate": float(f"{rate:.2g}"),
+            "warmup": min(200 if model.width <= 256 else 4 * model.width, steps // 4),
+            "label_smoothing": 0.1 if given.translates else 0.0,
+        },
+        "batch": {"sentences": sentences},
+        "validation": {"patience": max(steps * 2 // 5, _FEWEST_STEPS)},
+    }
+    if method == "supervised" and steps > 40 * per_pass:
+        found["model"] = {"dropout": 0.3}  # little text seen many times
+    if method == "denoise":
+        found["noise"] = {"shuffle": 0.0, "swaps": 0.5, "drop": 0.0, "mask": 0.0}
+    if init and tunes:  # it translates better than any warm start would
+        found |= {"back_translation": {"warm_start": 0.0}, "round_trip": {"warm_start": 0.0}}
+        found |= {"denoising": {"replace": 0.0}, "to": init.directions[0][1] if len(init.directions) == 1 else ""}
+    return found

@@ -1,0 +1,74 @@
+"""What the leading worker writes as training goes: checkpoints, the state to resume from, and the log."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.util import find_spec
+from typing import Any
+
+import msgspec
+
+from nmtkit import progress as display
+from nmtkit.errors import UsageError
+from nmtkit.models import checkpoint
+from nmtkit.models.checkpoint import Card
+from nmtkit.text.vocabulary import Vocabulary
+from nmtkit.training import schedule, validation
+from nmtkit.training.config import Config
+from nmtkit.training.optimizer import Optimizer
+from nmtkit.training.run import BOARD, Progress, Run
+
+_SAVE_SECONDS = 600
+_UNSHOWN = ("step", "target_tokens", "seconds", "best", "score", "empty_rate", "alike_rate")
+
+
+def require_tensorboard() -> None:
+    if not find_spec("tensorboard"):
+        raise UsageError("--tensorboard needs an extra: pip install 'nmtkit[tensorboard]'.")
+
+
+@dataclass
+class Keeper:
+    run: Run
+    config: Config
+    card: Card
+    vocabulary: Vocabulary
+    optimizer: Optimizer
+    progress: Progress
+    tensorboard: bool = False
+    _warned: set[str] = field(default_factory=set)
+    _saved: float = field(default_factory=time.monotonic)
+
+    def validated(self) -> None:
+        """Tell of the latest validation, and keep its weights."""
+        step = self.progress.step
+        self._tell(self.progress.history[-1])
+        card = msgspec.structs.replace(self.card, step=step)
+        checkpoint.save(checkpoint.folder_of(self.run.path, step), card, self.optimizer.weights(), self.vocabulary)
+        self.save()
+        self.tidy()
+
+    def tidy(self) -> None:
+        assert self.progress.best
+        self.run.keep_only({*schedule.checkpoint_steps(self.config), self.progress.best["step"], self.progress.step})
+
+    def save(self, only_if_due: bool = False) -> None:
+        if not only_if_due or time.monotonic() - self._saved > _SAVE_SECONDS:
+            self.run.save(self.progress, self.optimizer.state())
+            self._saved = time.monotonic()
+
+    def _tell(self, record: Mapping[str, Any]) -> None:
+        values = {name: value for name, value in record.items() if value is not None}
+        figures = "  ".join(f"{name} {value:.2f}" for name, value in values.items() if name not in _UNSHOWN)
+        display.say(f"step {record['step']:>5}  {record['seconds']:4.0f}s  {figures}{'  *' if record['best'] else ''}")
+        if record["step"] > max(self.config.warm_start_steps, self.config.optimizer.warmup):
+            for name, message in validation.troubles(record).items():
+                if name not in self._warned:
+                    self._warned.add(name)
+                    display.warn(message)
+        if self.tensorboard:
+            from torch.utils.tensorboard import SummaryWriter
+
+            with SummaryWriter(self.run.path / BOARD, purge_step=record["step"]) as board:
+                for name in values.keys() - {"step", "best"}:
+                    board.add_scalar(name, values[name], record["step"])
