@@ -16,7 +16,11 @@ from torch.overrides import TorchFunctionMode
 from nmtkit import files
 from nmtkit.device import Compute
 from nmtkit.errors import InputError, UsageError
+<<<<<<< ours
 from nmtkit.models import checksums
+=======
+from nmtkit.models import linear
+>>>>>>> theirs
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.network import EncoderDecoder, Network
@@ -80,6 +84,8 @@ class Checkpoint:
             if isinstance(error, torch.OutOfMemoryError):
                 raise
             raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
+        if compute.int8:
+            linear.quantize(model)
         return model.requires_grad_(False).eval()
 
     def translation_model(self, compute: Compute) -> EncoderDecoder:

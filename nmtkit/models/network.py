@@ -106,13 +106,13 @@ class EncoderDecoder(Network):
         values = self.label_log_probs(states, tokens.per_token(labels.values, END), language).cpu().numpy()
         return np.bincount(labels.rows, values[: len(labels.values)], len(target))
 
-    def search_head(self, language: int, pieces: np.ndarray | None) -> tuple[Tensor, Tensor]:
+    def search_head(self, language: int, pieces: np.ndarray | None) -> tuple[linear.Weights, Tensor]:
         """The output layer for `pieces` or else all, laid out for many small products."""
         table, bias = self.head(language)
         if pieces is not None:
             allowed = upload(pieces, table.device)
             table, bias = table[allowed], bias[allowed]
-        return linear.pack(table), bias
+        return linear.pack(table, linear.is_quantized(self)), bias
 
 
 def normal(rows: int, width: int, deviation: float) -> nn.Parameter:

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
@@ -23,7 +22,7 @@ class Embeddings(nn.Module):
         self.tokens = normal(pieces, width, width**-0.5)
         self.languages = normal(languages, width, width**-0.5 if xlm else 0.3)
         self.positions = normal(config.positions, width, width**-0.5) if xlm else _sinusoids(config.positions, width)
-        self.norm = nn.LayerNorm(width, config.norm_epsilon) if xlm else nn.Identity()
+        self.norm = ops.LayerNorm(width, config.norm_epsilon) if xlm else nn.Identity()
 
     def forward(self, vectors: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
         place = ops.lookup(self.positions, positions) + ops.lookup(self.languages, languages)
@@ -38,7 +37,7 @@ class Sublayer(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config
-        self.norm = nn.LayerNorm(config.width, config.norm_epsilon)
+        self.norm = ops.LayerNorm(config.width, config.norm_epsilon)
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         rate = self.config.dropout if self.training else 0.0
@@ -78,7 +77,7 @@ class FeedForward(Sublayer):
         self.out = Linear(config.feed_forward, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
-        return self.out(getattr(F, self.config.activation)(self.up(x)))
+        return self.out(ops.activate(self.up(x), self.config.activation))
 
 
 class Stack(nn.Module):
@@ -89,7 +88,7 @@ class Stack(nn.Module):
             nn.ModuleDict({name: kind(config) for name, kind in sublayers.items()}) for _ in range(config.layers)
         )
         self.sublayers = [module for module in self.layers.modules() if isinstance(module, Sublayer)]
-        self.norm = nn.LayerNorm(config.width, config.norm_epsilon) if config.norm == "pre" else nn.Identity()
+        self.norm = ops.LayerNorm(config.width, config.norm_epsilon) if config.norm == "pre" else nn.Identity()
 
     def forward(self, x: Tensor, context: Context) -> Tensor:
         x = ops.dropout(x, self.config.dropout if self.training else 0.0)
