@@ -10,7 +10,8 @@ LAYERS = [
     {"alignment"},
     {"lexicon", "decoding"},
     {"training", "analysis", "interop"},
-    {"report", "api"},
+    {"report"},
+    {"api"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -1,13 +1,11 @@
-"""How filters and analyses take their input and give their output."""
+"""How filters take their input and give their output, and how tables are opened."""
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from nmtkit import files
-from nmtkit.analysis import base
-from nmtkit.analysis.base import Analysis
 from nmtkit.errors import UsageError
 from nmtkit.tables import lines, opening, output, parallel
 from nmtkit.tables.parquet import Parquet
@@ -62,26 +60,3 @@ def read_tables(
         raise UsageError("No input. Give a table, or pipe one in; --help shows how.")
     tables = [opening.from_parquet(Parquet.open(path), source, target) for path in paths or [files.STANDARD]]
     return Rows.merge(tables, replaced).select(source, target)
-
-
-def analyse(
-    analysis: Analysis,
-    tables: Sequence[Path],
-    plain: PlainFiles,
-    direction: tuple[str | None, str | None],
-    destination: Path | None,
-    layout: str | None,
-    only_clean: bool = False,
-) -> None:
-    """Run an analysis, write its rows if there is a `destination`, and print its summary if there is a `layout`."""
-    files.refuse_overwriting(destination, [*tables, *plain.paths])
-    if plain.paths and tables:
-        raise UsageError("Give either tables or plain files, not both.")
-    table = plain.read(*direction) if plain.paths else read_tables(tables, *direction, replaced=[analysis.name])
-    with ExitStack() as stack:
-        write = stack.enter_context(output.table_writer(destination, None, table.settings)) if destination else None
-        summary = base.run(analysis, table, write, only_clean)
-    if layout:
-        stream = sys.stderr if destination == files.STANDARD else sys.stdout
-        stream.buffer.write(summary.render(layout).encode())
-        stream.flush()

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Option
@@ -43,42 +44,30 @@ def lrp(
       nmtkit lrp run data/test.parquet --checkpoints all
       nmtkit translate run data/test.parquet | nmtkit lrp run --prefix model -o maps.parquet
     """
-    from nmtkit.analysis import base
-    from nmtkit.analysis.lrp import drawing
-    from nmtkit.analysis.lrp.relevance import Relevance
-    from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
-    from nmtkit.cli import inputs
-    from nmtkit.device import choose
-    from nmtkit.tables import arrow
-    from nmtkit.tables.plain import PlainFiles
-    from nmtkit.tables.rows import Rows
+    import pyarrow as pa
 
-    if limit != "all" and not (limit.isdecimal() and int(limit)):
+    from nmtkit import api
+    from nmtkit.analysis.lrp import drawing
+    from nmtkit.cli.analysing import Files
+    from nmtkit.tables.plain import PlainFiles
+
+    if limit != "all" and not limit.isdecimal():
         raise UsageError(f"--limit {limit}: give a number of sentences, or all.")
-    if rule == "attnlrp" and (alpha is not None or beta is not None or exact_bias):
-        raise UsageError("--alpha, --beta and --exact-bias belong to --rule alpha-beta.")
-    alpha = (0.5 if beta is None else 1 - beta) if alpha is None else alpha
-    beta = 1 - alpha if beta is None else beta
-    if alpha == beta == 0:
-        raise UsageError("--alpha and --beta cannot both be 0.")
-    chosen: Rule = AttnLRP() if rule == "attnlrp" else AlphaBeta(alpha, beta, exact_bias)
-    most = None if limit == "all" else int(limit)
-    analysis = Relevance(model, choose(device, precision), chosen, prefix, most, checkpoints, faithfulness)
-    plain = PlainFiles(source, reference)
+    explain = partial(
+        api.lrp, model, prefix=prefix, rule=rule, alpha=alpha, beta=beta, exact_bias=exact_bias,
+        faithfulness=faithfulness, limit=None if limit == "all" else int(limit), checkpoints=checkpoints,
+        only_clean=only_clean, source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,
+    )  # fmt: skip
     if sentence is None:
         if translation is not None:
             raise UsageError("--translation goes with --sentence.")
-        direction = analysis.direction(source_lang, target_lang) if plain.paths else (source_lang, target_lang)
-        inputs.analyse(analysis, tables or (), plain, direction, output, None if quiet else layout, only_clean)
+        given = Files(tables or (), PlainFiles(source, reference), output)
+        given.show(explain(given), layout, quiet)
         return
-    if tables or plain.paths or output or faithfulness:
+    if tables or source or reference or output or faithfulness:
         raise UsageError("--sentence draws one map, so it takes no other input, no -o and no --faithfulness.")
-    a, b = analysis.direction(source_lang, target_lang)
-    given = {} if translation is None else {"reference": translation}
-    table = arrow.build(1, test_set="sentence", source_lang=a, target_lang=b, source=sentence, **given)
-    explained: list[dict[str, object]] = []
-    base.run(analysis, Rows.of(table, "--sentence"), lambda part: explained.extend(part.to_pylist()))
-    for row in explained:
+    table = pa.table({"source": [sentence]} | ({} if translation is None else {"reference": [translation]}))
+    for row in explain(table).rows.to_pylist():
         if row["source_map"] is None:
             raise InputError("The sentence or its prefix is blank, or longer than the model's positions.")
         drawing.draw(row)

@@ -37,13 +37,15 @@ def reorder(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit reorder --bitext data
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
-    from nmtkit import files
-    from nmtkit.analysis.reorder.measures import Reorder
-    from nmtkit.cli.inputs import analyse
-    from nmtkit.device import choose
+    from nmtkit import api, files
+    from nmtkit.cli.analysing import Files
     from nmtkit.tables.plain import PlainFiles
 
     files.refuse_overwriting(output, bitext or ())
-    analysis = Reorder(choose(device, precision), aligner, bitext or (), pretokenized, save_aligner, encoder, layer)
-    plain = PlainFiles(source, reference, hypothesis or ())
-    analyse(analysis, tables or (), plain, (source_lang, target_lang), output, None if quiet else layout, only_clean)
+    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    result = api.reorder(
+        given, aligner=aligner, bitext=bitext or (), save_aligner=save_aligner, pretokenized=pretokenized,
+        encoder=encoder, layer=layer, only_clean=only_clean,
+        source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,
+    )  # fmt: skip
+    given.show(result, layout, quiet)

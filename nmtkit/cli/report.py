@@ -3,7 +3,6 @@ from typing import Annotated
 
 from typer import Option
 
-from nmtkit import files
 from nmtkit.cli import options
 from nmtkit.progress import say
 
@@ -24,13 +23,8 @@ def report(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit score -o - | nmtkit report -o report.html
       nmtkit report a.parquet b.parquet --baseline a --figures figures -o report.html
     """
-    from nmtkit.cli import inputs
-    from nmtkit.report.page import Report
-    from nmtkit.report.study import Study
+    from nmtkit import api
+    from nmtkit.cli.analysing import Files
 
-    files.refuse_overwriting(output, tables or ())
-    made = Report(Study(inputs.read_tables(tables or ()), baseline))
-    if figures:
-        made.write_files(figures)
-    files.write_bytes(output, made.html().encode())
+    api.report(Files(tables or (), destination=output), output, baseline=baseline, figures=figures)
     say(f"Wrote {output}" + (f" and {figures}." if figures else "."))

@@ -29,11 +29,11 @@ def robustness(
       nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
       nmtkit robustness --hypothesis clean.fr --perturbed misspell=noisy.fr --reference test.fr
     """
-    from nmtkit.analysis.robustness import Robustness
-    from nmtkit.cli.inputs import analyse
+    from nmtkit import api
+    from nmtkit.cli.analysing import Files
     from nmtkit.tables.plain import PlainFiles
 
     if hypothesis and not perturbed:
         raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
-    plain = PlainFiles(source, reference, hypothesis or (), perturbed or ())
-    analyse(Robustness(), tables or (), plain, (source_lang, target_lang), output, None if quiet else layout)
+    given = Files(tables or (), PlainFiles(source, reference, hypothesis or (), perturbed or ()), output)
+    given.show(api.robustness(given, source_lang=source_lang, target_lang=target_lang), layout, quiet)

@@ -26,16 +26,17 @@ def score(
       nmtkit score --hypothesis old=a.fr --hypothesis new=b.fr --reference test.fr --baseline old
       nmtkit score a.parquet b.parquet --lowercase --tokenize moses --format latex
     """
-    from nmtkit.analysis.score import Score
-    from nmtkit.cli.inputs import analyse
+    from nmtkit import api
+    from nmtkit.cli.analysing import Files
     from nmtkit.tables.plain import PlainFiles
 
-    plain = PlainFiles(source, reference, hypothesis or ())
-    analyse(
-        Score(tokenize, lowercase, baseline),
-        tables or (),
-        plain,
-        (source_lang, target_lang),
-        output,
-        None if quiet else layout,
+    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    result = api.score(
+        given,
+        lowercase=lowercase,
+        tokenize=tokenize,
+        baseline=baseline,
+        source_lang=source_lang,
+        target_lang=target_lang,
     )
+    given.show(result, layout, quiet)

@@ -29,12 +29,13 @@ def similarity(
       nmtkit similarity --source test.en --hypothesis any-system.fr
       nmtkit similarity curves.parquet --encoder runs/lm
     """
-    from nmtkit.analysis.similarity import Similarity
-    from nmtkit.cli.inputs import analyse
-    from nmtkit.device import choose
-    from nmtkit.models import encoders
+    from nmtkit import api
+    from nmtkit.cli.analysing import Files
     from nmtkit.tables.plain import PlainFiles
 
-    analysis = Similarity(encoders.load(encoder or encoders.DEFAULT, layer, choose(device, precision)), neighbours)
-    plain = PlainFiles(source, reference, hypothesis or ())
-    analyse(analysis, tables or (), plain, (source_lang, target_lang), output, None if quiet else layout, only_clean)
+    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    result = api.similarity(
+        given, encoder=encoder, layer=layer, neighbours=neighbours, only_clean=only_clean,
+        source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,
+    )  # fmt: skip
+    given.show(result, layout, quiet)

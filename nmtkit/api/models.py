@@ -1,0 +1,108 @@
+"""Loading a model, ours or Hugging Face's, and translating with it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import pyarrow as pa
+
+from nmtkit.api.tables import Place, Tables, joined, stream, strings
+from nmtkit.errors import UsageError
+
+if TYPE_CHECKING:
+    from nmtkit.decoding.batched import Search
+    from nmtkit.decoding.system import System
+
+
+class SearchOptions(TypedDict, total=False):
+    """As those of `nmtkit translate`."""
+
+    beam: int | None
+    sample: bool
+    temperature: float
+    length_penalty: float
+    seed: int
+
+
+class Model:
+    """A translation model, from `load`. It stays in memory between calls."""
+
+    def __init__(self, system: "System") -> None:
+        self.system = system
+
+    def __repr__(self) -> str:
+        return f"<nmtkit model {self.system.name}>"
+
+    def translate(
+        self,
+        lines: Iterable[str],
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> list[str]:
+        """One translation for each string, in order. One language is enough if the model has two."""
+        from nmtkit.decoding.job import Job
+
+        job = Job(self.system, search(**options))
+        if not job.gives_one_result:
+            raise UsageError("Several checkpoints or results give a table. Use translate_table.")
+        return [line for block in job.text([strings(lines)], job.direction(source_lang, target_lang)) for line in block]
+
+    def translate_table(
+        self,
+        tables: Tables,
+        *,
+        source_lang: str | None = None,
+        target_lang: str | None = None,
+        nbest: int = 1,
+        name: str | None = None,
+        score_references: bool = False,
+        limit: int | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> pa.Table:
+        """`nbest` rows for each row and checkpoint, with `system` (`name`), `step`, `hypothesis` and `log_prob`.
+
+        `limit` takes a fixed sample of each test set.
+        """
+        from nmtkit.decoding.job import Job
+
+        if limit is not None and limit < 1:
+            raise UsageError("--limit must be 1 or more.")
+        job, source = Job(self.system, search(nbest=nbest, **options), name), stream(tables)
+        if source.is_unlabelled:
+            source_lang, target_lang = job.direction(source_lang, target_lang)
+        rows = source.rows(source_lang, target_lang)
+        parts = list(job.table(rows.sample(limit) if limit else rows, score_references))
+        return joined(parts, rows.settings)
+
+
+def load(
+    model: Place,
+    *,
+    checkpoints: str | None = None,
+    prefix: str | None = None,
+    batch_tokens: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
+) -> Model:
+    """Open a run (its best checkpoint, unless `checkpoints` says), a checkpoint folder, or a Hugging Face model."""
+    from nmtkit.interop.systems import open_system
+
+    return Model(open_system(Path(model), device, precision, checkpoints, batch_tokens, prefix))
+
+
+def search(
+    beam: int | None = None,
+    nbest: int = 1,
+    sample: bool = False,
+    temperature: float = 1.0,
+    length_penalty: float = 1.0,
+    seed: int = 1,
+) -> "Search":
+    from nmtkit.decoding.batched import Search
+
+    if sample and beam not in (None, 1):
+        raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
+    width = 1 if sample else max(5, nbest) if beam is None else beam
+    return Search(width, nbest, sample, temperature, length_penalty, seed)
