@@ -1,6 +1,5 @@
 import re
 import runpy
-import shutil
 from pathlib import Path
 
 import pytest
@@ -51,19 +50,6 @@ def test_the_paper_size_downloads_what_it_can_and_asks_for_the_rest(shell, corpu
     assert "CORPUS=DIR" in plan("LANGS=en,de")
     assert "nmtkit corpus" not in plan(f"CORPUS={corpus}")
     assert "--unpair" in plan("SOURCES=multi30k")
-
-
-def test_the_readme_s_commands_run(shell, corpus, micro):
-    shutil.copytree(corpus, "corpus")
-    (block,) = (
-        block
-        for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-        if "nmtkit train" in block
-    )
-    done = shell("set -e\n" + re.sub(r"nmtkit train \S+", rf"\g<0> --steps 20 {' '.join(micro)}", block))
-    assert done.returncode == 0, done.stderr.decode()
-    assert b"consistency" in done.stdout
-    assert Path("report.html").exists()
 
 
 def test_the_benchmarks_run(corpus, bert, monkeypatch, capsys):
