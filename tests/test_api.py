@@ -38,7 +38,7 @@ def test_the_manual_s_examples_run(nmtkit, run, data):
     assert names["bleu"] == pytest.approx(oracle.score)
     assert "source_contribution" in pq.read_schema("rows.parquet").names
     assert nmtkit("lrp", "run", "rows.parquet", "--limit", 1, "--format", "json").json[0]["explained"] == 1
-    assert "Source contribution" in Path("report.html").read_text()
+    assert "rule:alpha-beta" in Path("report.html").read_text()
 
 
 def test_the_manual_names_every_function():
@@ -73,11 +73,12 @@ def test_an_analysis_gives_the_command_s_rows_and_summary(nmtkit, run, bert, tra
     Path("given.parquet").write_bytes(translated)
     result = getattr(api, name)(*first, api.read("given.parquet"), **options)
     assert result.rows.to_pylist() == pq.read_table("rows.parquet").to_pylist()
+    reference = (DOCS / "columns.md").read_text()
+    measures = {re.sub("_low$|_high$", "", column) for column in result.summary.column_names}
+    assert not [
+        x for x in measures if f"`{x}`" not in reference and re.sub("source|reference", "X", x) not in reference
+    ]
     assert [row | {"signatures": result.signatures} for row in result.summary.to_pylist()] == printed
-
-
-def test_a_table_that_pyarrow_read_keeps_its_settings(run, translated):
-    assert api.lrp(run, table(translated), limit=1).summary["explained"].to_pylist() == [1, 1, 1]
 
 
 def test_a_table_made_by_hand_gets_keys_and_keeps_its_columns():

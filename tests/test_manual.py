@@ -60,7 +60,7 @@ def test_the_tutorial_s_commands_run(follow):
     printed = follow("".join(blocks(ROOT / "docs/tutorial.md")))
     assert all(measure in printed for measure in ("p_value", "copy_rate", "robustness"))
     assert Path("translated.en").read_text().count("\n") == Path("corpus/test.fr").read_text().count("\n")
-    assert all(part in Path("report.html").read_text() for part in ("baseline", "Source contribution", "FRS"))
+    assert all(part in Path("report.html").read_text() for part in ("baseline", "rule:alpha-beta", "words:nmtkit"))
     reference = (ROOT / "docs/columns.md").read_text()
     assert [name for name in pq.read_schema("run-curves.parquet").names if f"| `{name}` |" not in reference] == []
 
@@ -68,7 +68,8 @@ def test_the_tutorial_s_commands_run(follow):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_printed_option_and_link_exists(page):
     commands = typer.main.get_command(app).commands
-    for words in (words for block in blocks(page) for stages in pipelines(block) for words in stages):
+    lines = "".join(blocks(page)).replace(" && ", " | ")
+    for words in (words for stages in pipelines(lines) for words in stages):
         if words[0] == "nmtkit" and not words[1].startswith("-"):
             known = {name for option in commands[words[1]].params for name in option.opts}
             assert {word for word in words if re.match(r"--?[a-z]", word)} <= known, words
