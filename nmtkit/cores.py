@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from nmtkit.errors import InputError
 
 Result = TypeVar("Result")
-_ALONE_SECONDS = 0.5  # about what starting the processes costs, so small jobs never pay it
+_ALONE_SECONDS = 1.0  # more than starting the processes costs, so small jobs never pay it
 
 
 class Cores:

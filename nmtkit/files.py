@@ -1,5 +1,6 @@
 """Safe writing: everything is written beside its place and then renamed. Also versioned JSON records."""
 
+import errno
 import os
 import shutil
 import sys
@@ -38,7 +39,12 @@ def staging(place: Path) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"Cannot write {place}: {error.strerror}. Choose another place with -o.") from error
     with scratch as name:
-        yield Path(name)
+        try:
+            yield Path(name)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                error.filename = error.filename or str(place)  # a failed write names no file
+            raise
 
 
 @contextmanager

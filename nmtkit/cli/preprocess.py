@@ -16,7 +16,7 @@ def preprocess(
     langs: Annotated[str, Option(metavar="A,B", help="The two languages, in either order.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DATA", help="The data folder to write.")],
     folder: Annotated[Path | None, Argument(metavar="[DIR]", help="Holds {train,valid,test,mono}.LANG.")] = None,
-    train: Annotated[list[Path] | None, Option(metavar="PATH", help="A prefix, TSV or Parquet file. Repeats.")] = None,
+    train: Annotated[list[Path] | None, Option(metavar="PATH", help="A prefix, or a table file. Repeats.")] = None,
     valid: Annotated[Path | None, Option(metavar="PATH", help="Default: 5% of train, at most 1,000 pairs.")] = None,
     test: Annotated[list[str] | None, Option(metavar="[NAME=]PATH", help="A test set. Repeats.")] = None,
     mono: Annotated[list[str] | None, Option(metavar="LANG=FILE", help="Monolingual text. Repeats.")] = None,
@@ -39,8 +39,9 @@ def preprocess(
 ) -> None:
     """Clean text, learn a vocabulary, and write a data folder.
 
-    Files are UTF-8, plain or compressed (gz, bz2, xz). Blank, repeated and overlong rows are dropped from the
-    training text, and so is any sentence of a validation or test set.
+    Text is one file a language (lines or WMT's SGML) or a table (TSV, CSV, .xlsx, JSON Lines, Parquet, TMX), plain or
+    compressed (gz, bz2, xz, zst). Blank, repeated and overlong rows are dropped from the training text, and so is any
+    sentence of a validation or test set.
 
     \b
       nmtkit preprocess corpus --langs en,fr -o data

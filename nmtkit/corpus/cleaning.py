@@ -1,84 +1,169 @@
-"""Choosing the training text: what is dropped and why, what is held out, and how pairs are unpaired."""
+"""Choosing the training text: what is dropped and why, what is held out, and how pairs are unpaired.
+
+The text stays on disk. Every choice is made on an index of 20 bytes a sentence, so none depends on how it was read.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from nmtkit.ragged import Ragged, numbered
-from nmtkit.text.words import composed, sentence_key
+from nmtkit.cores import Cores
+from nmtkit.tables.arrow import where
+from nmtkit.tables.spool import Spool
+from nmtkit.text.words import composed, sentence_keys
 
-Row = tuple[str, ...]  # a sentence in each of one or two languages
+# Two of 100M different sentences share a 64-bit hash in one corpus of 3,700, and then one is dropped needlessly.
+_ENTRY = np.dtype([("text", np.uint64), ("key", np.uint64), ("characters", np.uint32)])
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.05, 1000
 _LENGTH_RATIO = 9
 
 
-@dataclass
+@dataclass(frozen=True)
+class Stored:
+    """Some rows of a text in one form, such as its words or its token ids, with a column for each language."""
+
+    spool: Spool
+    rows: np.ndarray  # which rows of the text it holds
+
+    def blocks(self, wanted: np.ndarray) -> Iterator[pa.Table]:
+        masks = np.split(wanted[self.rows], np.cumsum(self.spool.sizes, dtype=np.int64)[:-1])
+        return (where(self.spool[number], mask) for number, mask in enumerate(masks) if mask.any())
+
+
 class Text:
-    """Parallel or monolingual training text, with a count of the rows dropped for each reason."""
+    """Parallel or monolingual text, with the rows still kept and a count of those dropped for each reason."""
 
-    languages: tuple[str, ...]
-    rows: list[Row]
-    dropped: Counter[str] = field(default_factory=Counter)
+    def __init__(self, languages: Sequence[str], blocks: Iterable[pa.Table], scratch: Path, cores: Cores) -> None:
+        spool, index = Spool(folder=scratch), bytearray()
 
-    def column(self, language: str) -> list[str]:
-        side = self.languages.index(language)
-        return [row[side] for row in self.rows]
+        def spooled() -> Iterator[tuple[pa.Table]]:
+            for block in blocks:
+                spool.append(block)
+                yield (block,)
 
-    def drop(self, reason: str, mask: Iterable[bool]) -> list[Row]:
-        kept: list[Row] = []
-        gone: list[Row] = []
-        for row, unwanted in zip(self.rows, mask, strict=True):
-            (gone if unwanted else kept).append(row)
-        self.rows = kept
-        self.dropped += Counter({reason: len(gone)})
-        return gone
+        for entries in cores.map(_indexed, spooled()):
+            index += entries
+        self.languages = tuple(languages)
+        self.index = np.frombuffer(index, _ENTRY).reshape(-1, len(languages))
+        self.kept = np.ones(len(self.index), bool)
+        self.written = Stored(spool, self.kept.copy())
+        self.dropped: Counter[str] = Counter()
+
+    def __len__(self) -> int:
+        return int(self.kept.sum())
+
+    @property
+    def blank(self) -> np.ndarray:
+        return (self.index["characters"] == 0).any(1)
+
+    @property
+    def longest(self) -> np.ndarray:
+        return self.index["characters"].max(1)
+
+    def spread(self, mask: np.ndarray) -> np.ndarray:
+        """A mask over the kept rows as one over all."""
+        spread = np.zeros_like(self.kept)
+        spread[self.kept] = mask
+        return spread
+
+    def drop(self, reason: str, unwanted: np.ndarray) -> None:
+        self.dropped += Counter({reason: int((self.kept & unwanted).sum())})
+        self.kept = self.kept & ~unwanted
 
     def drop_blank_and_repeated(self) -> None:
-        self.drop("blank", (not all(map(str.strip, row)) for row in self.rows))
-        first: dict[Row, int] = {}
-        keys = (tuple(composed(line).strip() for line in row) for row in self.rows)
-        self.drop("duplicate", (first.setdefault(key, number) != number for number, key in enumerate(keys)))
+        self.drop("blank", self.blank)
+        first, *other = self.index["text"].T
+        self.drop("duplicate", repeated(first * _MIXER + other[0] if other else first))
 
-    def drop_seen(self, keys: set[str]) -> None:
-        self.drop("in_valid_or_test", (not keys.isdisjoint(map(sentence_key, row)) for row in self.rows))
+    def drop_seen(self, others: Iterable["Text"]) -> None:
+        if keys := [other.index["key"].ravel() for other in others]:
+            self.drop("in_valid_or_test", among(self.index["key"], np.concatenate(keys)).max(1))
 
-    def drop_by_length(self, sides: Sequence[Ragged], most: int) -> list[Ragged]:
-        """Drop by length in pieces, and return the pieces of what is left."""
-        lengths = np.array([side.lengths for side in sides])
-        too_long, lopsided = lengths.max(0) > most, lengths.max(0) > _LENGTH_RATIO * (lengths.min(0) + 1)
-        self.drop("too_long", too_long)
-        self.drop("length_ratio", lopsided[~too_long])
-        return [side.take(np.flatnonzero(~too_long & ~lopsided)) for side in sides]
+    def drop_by_length(self, pieces: np.ndarray, most: int) -> None:
+        """`pieces` has the length of each side of each kept row."""
+        longest, shortest = pieces.max(1), pieces.min(1)
+        unwanted = {
+            "blank": self.spread(shortest == 0),  # Moses removes control characters
+            "too_long": self.spread(longest > most),
+            "length_ratio": self.spread(longest > _LENGTH_RATIO * (shortest + 1)),
+        }
+        for reason, rows in unwanted.items():
+            self.drop(reason, rows)
 
     def sample(self, most: int, seed: int) -> None:
-        self.drop("over_max_mono", np.random.default_rng(seed).permutation(len(self.rows)) >= most)
+        self.drop("over_max_mono", self.spread(np.random.default_rng(seed).permutation(len(self)) >= most))
 
-    def hold_out(self, seed: int, most_characters: int) -> list[Row]:
+    def hold_out(self, seed: int, most_characters: int) -> Iterator[pa.Table]:
         """Take a seeded share for validation, from the rows short enough to be trained on."""
-        count = min(max(1, round(_HELD_OUT_SHARE * len(self.rows))), _HELD_OUT_MOST)
-        order = np.random.default_rng(seed).permutation(len(self.rows))
-        too_long = np.array([max(map(len, row)) > most_characters for row in self.rows], bool)
-        chosen = np.zeros(len(self.rows), bool)
-        chosen[order[np.argsort(too_long[order], kind="stable")[:count]]] = True
-        return self.drop("held_out", chosen)
+        count = min(max(1, round(_HELD_OUT_SHARE * len(self))), _HELD_OUT_MOST)
+        order = np.random.default_rng(seed).permutation(np.flatnonzero(self.kept))
+        chosen = np.zeros_like(self.kept)
+        chosen[order[np.argsort((self.longest > most_characters)[order], kind="stable")[:count]]] = True
+        self.drop("held_out", chosen)
+        return self.written.blocks(chosen)
 
 
-def unpair(pairs: Sequence[Row], seed: int) -> np.ndarray:
+def _indexed(block: pa.Table) -> bytes:
+    entries = np.empty(block.shape, _ENTRY)
+    for side, column in zip(entries.T, block.columns, strict=True):
+        lines = [composed(line).strip() for line in column.to_pylist()]
+        side["text"], side["key"] = _hashes(lines), _hashes(sentence_keys(lines))
+        side["characters"] = list(map(len, lines))
+    return entries.tobytes()
+
+
+def _hashes(lines: Iterable[str]) -> np.ndarray:
+    return np.frombuffer(b"".join([blake2b(line.encode(), digest_size=8).digest() for line in lines]), "<u8")
+
+
+def repeated(values: np.ndarray) -> np.ndarray:
+    """Which values occurred earlier."""
+    order = np.argsort(values, kind="stable")
+    ordered, again = values[order], np.zeros(len(values), bool)
+    again[order[1:][ordered[1:] == ordered[:-1]]] = True
+    return again
+
+
+def among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`np.isin` without its several sorted copies of `values`."""
+    known, found = np.sort(known, axis=None), np.zeros(values.shape, bool)
+    for start in range(0, len(values) if len(known) else 0, 1 << 20):
+        part = values[start : start + (1 << 20)]
+        found[start : start + len(part)] = known.take(np.searchsorted(known, part), mode="clip") == part
+    return found
+
+
+def unpair(keys: np.ndarray, seed: int) -> np.ndarray:
     """The side that each pair gives. Pairs that share a sentence give the same, so none meets its translation."""
-    links, sentences = numbered([list(map(sentence_key, pair)) for pair in pairs])
-    parents = list(range(len(sentences)))
-
-    def root(sentence: int) -> int:
-        while parents[sentence] != sentence:
-            parents[sentence] = sentence = parents[parents[sentence]]
-        return sentence
-
-    for one, other in links:
-        parents[root(one)] = root(other)
-    _, families, sizes = np.unique([root(one) for one, _ in links], return_inverse=True, return_counts=True)
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    sides = np.empty(len(sizes), np.int64)
-    sides[order] = 2 * np.cumsum(sizes[order]) - sizes[order] >= len(pairs)
+    families = _families(keys)
+    sizes = np.bincount(families)
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
+    sides = np.zeros(len(sizes), np.int8)
+    sides[order] = 2 * np.cumsum(sizes[order]) - sizes[order] >= len(keys)
     return sides[families]
+
+
+def _families(keys: np.ndarray) -> np.ndarray:
+    """For each pair, the first that a chain of shared sentences links it to."""
+    links = _links(keys)
+    first = np.arange(len(keys))
+    while links.size:
+        np.minimum.at(first, links.max(0), links.min(0))
+        while ((further := first[first]) != first).any():
+            first = further
+        links = first[links]
+        links = links[:, links[0] != links[1]]
+    return first
+
+
+def _links(keys: np.ndarray) -> np.ndarray:
+    order = np.argsort(keys, axis=None)
+    ordered = keys.take(order)
+    same = np.flatnonzero(ordered[1:] == ordered[:-1])
+    return order[np.array([same, same + 1])] // keys.shape[1]

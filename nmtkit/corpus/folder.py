@@ -1,9 +1,13 @@
 """The data folder that `preprocess` writes and training reads."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -20,6 +24,7 @@ from nmtkit.text.vocabulary import FILES, Vocabulary
 VERSION = 1
 MANIFEST_FILE = "manifest.json"
 _TOKENS = "tokens"
+_ROWS_AT_ONCE = 50_000
 
 
 class Counts(msgspec.Struct):
@@ -104,7 +109,10 @@ class DataFolder:
         sides = [self._tokens(f"train.{language}") for language in self.languages]
         if count > len(sides[0]):
             raise InputError(f"--pairs {count} is more than {self.path} holds. Use at most {len(sides[0])}.")
-        return [side.take(self._order(len(side))[:count]) for side in sides] if count else sides
+        if not count:
+            return sides
+        rows = self._order(len(sides[0]))[:count]
+        return [_sample(side, rows) for side in sides]
 
     def _order(self, count: int) -> np.ndarray:
         return np.random.default_rng(self.manifest.seed).permutation(count)
@@ -120,16 +128,47 @@ def _token_files(folder: Path, name: str) -> tuple[Path, Path]:
     return folder / _TOKENS / f"{name}.npy", folder / _TOKENS / f"{name}.offsets.npy"
 
 
-def write_tokens(folder: Path, name: str, text: Ragged, pieces: int) -> None:
-    values, offsets = _token_files(folder, name)
-    values.parent.mkdir(exist_ok=True)
-    np.save(values, text.values.astype(np.min_scalar_type(pieces)))
-    np.save(offsets, text.offsets)
+def _sample(side: Ragged, rows: np.ndarray) -> Ragged:
+    """Like `side.take`, but mapped from a temporary file."""
+    lengths = side.offsets[rows + 1] - side.offsets[rows]
+    with tempfile.TemporaryFile() as file:
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            file.write(side.take(rows[start : start + _ROWS_AT_ONCE]).values.astype(side.values.dtype).data)
+        file.flush()
+        return Ragged.from_lengths(np.memmap(file, side.values.dtype, "r").view(np.ndarray), lengths)
 
 
-def write_text(folder: Path, name: str, columns: Mapping[str, Sequence[str]], **record: Any) -> None:
-    table = pa.table({language: pa.array(lines, pa.string()) for language, lines in columns.items()})
-    parquet.write(folder / f"{name}.parquet", table, name=name, **record)
+def write_tokens(folder: Path, name: str, blocks: Iterable[Ragged]) -> bytes:
+    """Write one language's ids, and return their digest."""
+    with ExitStack() as stack:
+        values, offsets = (_ArrayFile(stack.enter_context(files.writing(path))) for path in _token_files(folder, name))
+        offsets.append(np.zeros(1, np.int64))
+        for block in blocks:
+            offsets.append(block.offsets[1:] + values.length)
+            values.append(block.values)
+    return values.digest.digest() + offsets.digest.digest()
+
+
+class _ArrayFile:
+    """A NumPy file that grows. NumPy pads its header so that the length can be rewritten in place."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.length, self.digest = file, 0, hashlib.sha256()
+
+    def append(self, values: np.ndarray) -> None:
+        self.length += len(values)
+        self.file.seek(0)
+        header = {"descr": values.dtype.str, "fortran_order": False, "shape": (self.length,)}
+        np.lib.format.write_array_header_1_0(self.file, header)
+        self.file.seek(0, os.SEEK_END)
+        self.file.write(values.data)
+        self.digest.update(values.data)
+
+
+def write_text(folder: Path, name: str, blocks: Iterable[pa.Table], **record: Any) -> None:
+    with parquet.writer(folder / f"{name}.parquet", name=name, **record) as write:
+        for block in blocks:
+            write(block)
 
 
 def replaceable(place: Path) -> list[Path]:

@@ -1,28 +1,29 @@
 """`preprocess`: from users' files to a data folder."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from nmtkit import files
-from nmtkit.corpus import folder
-from nmtkit.corpus.cleaning import Text, unpair
+from nmtkit import files, progress
+from nmtkit.cores import Cores
+from nmtkit.corpus import encoding, folder
+from nmtkit.corpus.cleaning import Stored, Text, among, repeated, unpair
 from nmtkit.corpus.folder import Counts, Manifest
 from nmtkit.corpus.sources import Files, Sources
 from nmtkit.errors import InputError, UsageError
-from nmtkit.ragged import Ragged
 from nmtkit.tables import parallel
 from nmtkit.tables.columns import Columns
 from nmtkit.tables.parallel import Pair
 from nmtkit.text import learning
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
-from nmtkit.text.words import sentence_key
 
-_CHARACTERS_PER_PIECE = 4  # roughly, to judge a line's length before there is a vocabulary
-_ENCODED_AT_ONCE = 100_000
+# To judge a line's length before there is a vocabulary: a usual figure, and one that no text reaches.
+_CHARACTERS_PER_PIECE, _MOST_CHARACTERS_PER_PIECE = 4, 100
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class Options:
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
+class _Share(NamedTuple):
+    """The rows that one text gives to a file of the folder."""
+
+    text: Text
+    rows: np.ndarray
+    tokens: Stored | None = None
+
+
 def prepare(
     sources: Sources, pair: Pair, place: Path, options: Options, vocabulary: Vocabulary | None = None
 ) -> Manifest:
@@ -46,110 +55,130 @@ def prepare(
         raise UsageError("--unpair makes monolingual text from parallel text, and none was given. Leave it out.")
     for path in (place, *folder.replaceable(place)):
         files.refuse_overwriting(path, sources.paths)
+    for path in sources.paths:
+        path.stat()  # a missing file is refused before the others are read
     with files.staging(place.resolve()) as scratch:
         staged = scratch / "data"
         staged.mkdir()
-        training, held_out = _read(sources, pair, options)
-        if vocabulary is None:
-            lines = {x: [line for t in training.values() if x in t.languages for line in t.column(x)] for x in pair}
-            settings = TextSettings(pair, options.moses, options.lowercase, options.truecase)
-            vocabulary = learning.learn(lines, settings, options.vocab_size, options.vocab_type, options.seed)
-        tokens = {name: _encode(text, vocabulary, options.max_tokens) for name, text in training.items()}
+        with Cores() as cores:
+            training, held_out = _read(sources, pair, options, staged, cores)
+            vocabulary, shares = _encode(training, pair, options, vocabulary, staged, cores)
         _refuse_empty(training, sources)
         if options.unpair:
-            _add_unpaired(training, tokens, options.seed)
-            _refuse_empty(training, sources)
+            _add_unpaired(shares, options.seed)
+        shares |= {name: [_Share(text, text.kept)] for name, text in held_out.items()}
         manifest = Manifest(
             pair,
             vocabulary.fingerprint,
             len(vocabulary),
-            _write_tokens(staged, training, tokens, len(vocabulary)),
+            _write(staged, shares, pair),
             options.seed,
             asdict(options) | {key: getattr(vocabulary.settings, key) for key in ("moses", "lowercase", "truecase")},
-            {name: Counts(len(text.rows), dict(text.dropped)) for name, text in (training | held_out).items()},
+            {
+                name: Counts(_count(found), dict(training[name].dropped) if name in training else {})
+                for name, found in shares.items()
+            },
         )
-        for name, text in (training | held_out).items():
-            folder.write_text(
-                staged, name, {x: text.column(x) for x in text.languages}, direction=_direction(name, pair)
-            )
-        vocabulary.save(staged)
         files.write_record(staged / folder.MANIFEST_FILE, manifest)
         folder.publish(staged, place)
     return manifest
 
 
-def _read(sources: Sources, pair: Pair, options: Options) -> tuple[dict[str, Text], dict[str, Text]]:
+def _read(
+    sources: Sources, pair: Pair, options: Options, scratch: Path, cores: Cores
+) -> tuple[dict[str, Text], dict[str, Text]]:
     """The cleaned training text and the untouched validation and test text, each by the name of its file."""
 
-    def pairs(found: list[Files]) -> Text:
-        return Text(pair, [row for paths in found for row in parallel.read_pairs(paths, pair, options.columns)])
+    def blocks(found: Sequence[Files], languages: Sequence[str]) -> Iterator[pa.Table]:
+        for paths in found:
+            with progress.bar(f"reading {paths[0].name}", None) as advance:
+                for block in parallel.blocks(paths, Columns(languages, options.columns)):
+                    advance(len(block))
+                    yield block
 
-    training = {"train": pairs(sources.train)} if sources.train else {}
-    for language, paths in sources.mono.items():
-        if paths:
-            lines = (
-                line
-                for path in paths
-                for b in parallel.blocks([path], Columns([language], options.columns))
-                for line in b[0].to_pylist()
-            )
-            training[f"mono.{language}"] = Text((language,), [(line,) for line in lines])
+    def read(found: Sequence[Files], languages: Sequence[str]) -> Text:
+        return Text(languages, blocks(found, languages), scratch, cores)
+
     given = ({"valid": sources.valid} if sources.valid else {}) | sources.tests
-    held_out = {name: pairs([paths]) for name, paths in given.items()}
+    held_out = {name: read([paths], pair) for name, paths in given.items()}
     for name, text in held_out.items():
-        if not any(all(map(str.strip, row)) for row in text.rows):
+        if text.blank.all():
             raise InputError(f"{' and '.join(map(str, given[name]))} hold no sentence pair. Give other {name} text.")
-
-    def drop_seen(seen: list[Text]) -> None:
-        if keys := {sentence_key(line) for text in seen for row in text.rows for line in row}:
-            for text in training.values():
-                text.drop_seen(keys)
-
+    training = {"train": read(sources.train, pair)} if sources.train else {}
+    training |= {f"mono.{x}": read([[path] for path in paths], [x]) for x, paths in sources.mono.items() if paths}
     for text in training.values():
         text.drop_blank_and_repeated()
-    drop_seen(list(held_out.values()))
+        text.drop_seen(held_out.values())
     if not sources.valid:
         donors = {"valid": "train"} if sources.train else {f"valid.{x}": f"mono.{x}" for x in pair}
         for name, donor in donors.items():
             rows = training[donor].hold_out(options.seed, _CHARACTERS_PER_PIECE * options.max_tokens)
-            held_out[name] = Text(training[donor].languages, rows)
-        drop_seen([held_out[name] for name in donors])
+            held_out[name] = Text(training[donor].languages, rows, scratch, cores)
+        for text in training.values():
+            text.drop_seen(held_out[name] for name in donors)
     for name, text in training.items():
         if options.max_mono and name != "train":
             text.sample(options.max_mono, options.seed)
+        text.drop("too_long", text.longest > _MOST_CHARACTERS_PER_PIECE * options.max_tokens)
     _refuse_empty(training, sources)
     return training, held_out
 
 
-def _encode(text: Text, vocabulary: Vocabulary, most: int) -> list[Ragged]:
-    sides = []
-    for language in text.languages:
-        lines = text.column(language)
-        blocks = (lines[start : start + _ENCODED_AT_ONCE] for start in range(0, len(lines), _ENCODED_AT_ONCE))
-        sides.append(Ragged.concatenate(vocabulary.encode(map(str.strip, block), language) for block in blocks))
-    return text.drop_by_length(sides, most)
+def _encode(
+    training: dict[str, Text], pair: Pair, options: Options, vocabulary: Vocabulary | None, staged: Path, cores: Cores
+) -> tuple[Vocabulary, dict[str, list[_Share]]]:
+    """Learn a vocabulary unless one is given, save it, encode the text, and drop rows by their length in pieces."""
+    moses = options.moses or options.vocab_type == "word"  # or "dog." would be a word
+    settings = (
+        TextSettings(pair, moses, options.lowercase, options.truecase) if vocabulary is None else vocabulary.settings
+    )
+    texts = list(training.values())
+    words = [(text, encoding.tokenize(text, staged, cores) if settings.moses else text.written) for text in texts]
+    if vocabulary is None:
+        samples = {x: encoding.Sample([w for w in words if x in w[0].languages], x, options.seed) for x in pair}
+        characters = sum(int(text.index["characters"].sum(where=text.kept[:, None], dtype=np.int64)) for text in texts)
+        vocabulary = learning.learn(samples, settings, options.vocab_size, options.vocab_type, characters, cores)
+    vocabulary.save(staged)
+    shares = {}
+    for name, (text, stored) in zip(training, words, strict=True):
+        tokens, lengths = encoding.encode(text, stored, staged, vocabulary.fingerprint, cores)
+        text.drop_by_length(lengths, options.max_tokens)
+        shares[name] = [_Share(text, text.kept, tokens)]
+    return vocabulary, shares
 
 
-def _add_unpaired(training: dict[str, Text], tokens: dict[str, list[Ragged]], seed: int) -> None:
-    pairs = training["train"]
-    sides = unpair(pairs.rows, seed)
+def _add_unpaired(shares: dict[str, list[_Share]], seed: int) -> None:
+    pairs, kept, tokens = shares["train"][0]
+    sides = unpair(pairs.index["key"][kept], seed)
     for side, language in enumerate(pairs.languages):
-        name = f"mono.{language}"
-        mono = training.setdefault(name, Text((language,), []))
-        known, lines = set(mono.column(language)), pairs.column(language)
-        fresh = {lines[row]: row for row in np.flatnonzero(sides == side) if lines[row] not in known}
-        mono.rows += [(line,) for line in fresh]
-        added = tokens["train"][side].take(np.array(list(fresh.values()), np.int64))
-        tokens[name] = [Ragged.concatenate([*tokens.get(name, []), added])]
+        mono, rows = shares.setdefault(f"mono.{language}", []), pairs.spread(sides == side)
+        lines = pairs.index["text"][rows, side]
+        fresh = ~repeated(lines)
+        for given in mono:
+            fresh &= ~among(lines, given.text.index["text"][given.rows])
+        rows[rows.copy()] = fresh
+        mono.append(_Share(pairs, rows, tokens))
+        if not _count(mono):
+            raise InputError(
+                f"--unpair leaves no text for mono.{language}, as all pairs are linked by shared sentences. Give more."
+            )
 
 
-def _write_tokens(staged: Path, training: dict[str, Text], tokens: dict[str, list[Ragged]], pieces: int) -> str:
+def _count(shares: Sequence[_Share]) -> int:
+    return sum(int(share.rows.sum()) for share in shares)
+
+
+def _write(staged: Path, shares: Mapping[str, Sequence[_Share]], pair: Pair) -> str:
+    """Write the text and the tokens, and return a digest of the tokens."""
     digest = hashlib.sha256()
-    for name, text in training.items():
-        for language, side in zip(text.languages, tokens[name], strict=True):
-            folder.write_tokens(staged, f"{name.partition('.')[0]}.{language}", side, pieces)
-            digest.update(side.values.data)
-            digest.update(side.offsets.data)
+    for name, found in shares.items():
+        kind, _, language = name.partition(".")
+        columns = [language] if kind == "mono" else list(found[0].text.languages)
+        blocks = (block.select(columns) for share in found for block in share.text.written.blocks(share.rows))
+        folder.write_text(staged, name, blocks, direction=_direction(name, pair))
+        for x in columns if found[0].tokens else ():
+            ids = (encoding.ragged(block[x]) for _, rows, tokens in found if tokens for block in tokens.blocks(rows))
+            digest.update(folder.write_tokens(staged, f"{kind}.{x}", ids))
     return digest.hexdigest()[:16]
 
 
@@ -161,7 +190,7 @@ def _direction(name: str, pair: Pair) -> Pair | None:
 
 def _refuse_empty(training: dict[str, Text], sources: Sources) -> None:
     for name, text in training.items():
-        if not text.rows:
+        if not len(text):
             given = sources.mono[text.languages[0]] if name != "train" else []
             paths = given or [path for found in sources.train for path in found]
             why = f" (dropped: {describe(text.dropped)})" if text.dropped else ""

@@ -4,12 +4,11 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from nmtkit import files
 from nmtkit.errors import UsageError
@@ -38,26 +37,11 @@ def table_writer(path: Path, asked: str | None, settings: Settings, text_column:
             raise UsageError("Parquet is not written to a terminal. Use -o FILE or a pipe.")
         writer = _view()
     elif chosen in (None, "parquet"):
-        writer = _parquet(path, settings)
+        writer = parquet.writer(path, settings=settings)
     else:
         writer = _lines(path, chosen or "text", text_column)
     with writer as write:
         yield write
-
-
-@contextmanager
-def _parquet(path: Path, settings: Settings) -> Iterator[Write]:
-    with files.writing(path) as file, ExitStack() as stack:
-        writer = None
-
-        def write(table: pa.Table) -> None:
-            nonlocal writer
-            writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema, compression="zstd"))
-            writer.write_table(table)
-
-        yield write
-        if writer:
-            writer.add_key_value_metadata(parquet.metadata(settings=settings))
 
 
 @contextmanager

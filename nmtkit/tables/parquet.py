@@ -4,8 +4,8 @@ import io
 import json
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -100,6 +100,22 @@ def metadata(**record: Any) -> dict[bytes, bytes]:
     return {_RECORD: json.dumps({"version": VERSION, **record}).encode()}
 
 
+@contextmanager
+def writer(path: Path, **record: Any) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield a function that takes a table part by part. `record` is read at the end, so it may grow meanwhile."""
+    with files.writing(path) as file, ExitStack() as stack:
+        opened = None
+
+        def write_part(table: pa.Table) -> None:
+            nonlocal opened
+            opened = opened or stack.enter_context(pq.ParquetWriter(file, table.schema, compression="zstd"))
+            opened.write_table(table)
+
+        yield write_part
+        if opened:
+            opened.add_key_value_metadata(metadata(**record))
+
+
 def write(path: Path, table: pa.Table, **record: Any) -> None:
-    with files.writing(path) as file:
-        pq.write_table(table.replace_schema_metadata(metadata(**record)), file, compression="zstd")
+    with writer(path, **record) as write_part:
+        write_part(table.replace_schema_metadata())

@@ -2,66 +2,94 @@
 
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import starmap
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 import sentencepiece
 from msgspec.structs import replace
 
+from nmtkit.cores import Cores
 from nmtkit.errors import UsageError
 from nmtkit.text import truecasing
 from nmtkit.text.segmenters import END, MASK, PAD, SPACE, SPECIALS, UNKNOWN
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
 
 _BYTES = 256
-_SAMPLE_LINES = 1_000_000  # per language
 _ALPHABET_COVERAGE = 0.9999  # per language; rarer characters are spelt in bytes
+_LONGEST_WORD = 4096  # characters; SentencePiece aborts on very long ones
 _WORDS = 10_000  # per language
 
 
 def learn(
-    text: Mapping[str, Sequence[str]], settings: TextSettings, size: int | None, kind: str, seed: int
+    samples: Mapping[str, Iterable[list[str]]],
+    settings: TextSettings,
+    size: int | None,
+    kind: str,
+    characters: int = 0,
+    cores: Cores | None = None,
 ) -> Vocabulary:
-    """Learn at most `size` pieces from each language's raw lines; without a size, as many as the text supports."""
-    if kind == "word":
-        settings = replace(settings, moses=True, segmenter="words")  # or "dog." would be a word
-    samples, plain = {}, replace(settings, truecase=False)
-    for language in settings.languages:
-        lines = text[language]
-        chosen = np.sort(np.random.default_rng(seed).permutation(len(lines))[:_SAMPLE_LINES])
-        samples[language] = [plain.prepare(lines[number], language) for number in chosen]
+    """Learn at most `size` pieces, or as many as suit a corpus of that many `characters`.
+
+    Each language's sample is blocks of lines that have been through Moses, if that is on. Only counts of their words
+    are held, since no piece reaches across a space.
+    """
+
+    def counted(count: Callable[..., Counter[str]], language: str) -> Counter[str]:
+        total: Counter[str] = Counter()
+        after_moses = replace(settings, moses=False, truecase=bool(settings.usually_lower))
+        blocks = ((lines, after_moses, language) for lines in samples[language])
+        for found in cores.map(count, blocks) if cores else starmap(count, blocks):
+            total.update(found)
+        return total
+
     if settings.truecase:
-        settings = replace(settings, usually_lower={x: truecasing.learn(lines, x) for x, lines in samples.items()})
-        samples = {x: [truecasing.apply(line, settings.usually_lower[x]) for line in samples[x]] for x in samples}
+        usual = {x: truecasing.learn(counted(_inner_words, x), x) for x in settings.languages}
+        settings = replace(settings, usually_lower=usual)
+    counts = [counted(_spaced_words, language) for language in settings.languages]
     if kind == "word":
-        return Vocabulary(_words(list(samples.values()), _WORDS if size is None else size), settings)
-    characters = sum(len(line) for lines in text.values() for line in lines)
-    return Vocabulary(_subwords(list(samples.values()), size, kind, characters), settings)
+        return Vocabulary(_words(counts, _WORDS if size is None else size), replace(settings, segmenter="words"))
+    return Vocabulary(_subwords(counts, size, kind, characters), settings)
 
 
-def _words(samples: Sequence[Sequence[str]], size: int) -> bytes:
+def _inner_words(lines: list[str], settings: TextSettings, language: str) -> Counter[str]:
+    return truecasing.inner_words(settings.prepare(line, language) for line in lines)
+
+
+def _spaced_words(lines: list[str], settings: TextSettings, language: str) -> Counter[str]:
+    prepared = pa.array([settings.prepare(line.strip(), language) for line in lines], pa.string())
+    words, numbers = pc.split_pattern(prepared, " ").flatten().value_counts().flatten()
+    counts = Counter(dict(zip(words.to_pylist(), numbers.to_pylist(), strict=True)))
+    del counts[""]
+    return counts
+
+
+def _words(counts: Sequence[Counter[str]], size: int) -> bytes:
     """The `size` commonest words of each language."""
     if size < 1:
         raise UsageError(f"--vocab-size {size} holds no word. Use at least 1.")
-    counts = (Counter(word for line in lines for word in line.split()) for lines in samples)
     return "\n".join(dict.fromkeys(word for found in counts for word, _ in found.most_common(size))).encode()
 
 
-def _subwords(samples: Sequence[Sequence[str]], size: int | None, kind: str, characters: int) -> bytes:
-    sample = [line for lines in samples for line in lines]
-    alphabet = {" "}.union(*map(_alphabet, samples))
+def _subwords(counts: Sequence[Counter[str]], size: int | None, kind: str, characters: int) -> bytes:
+    alphabet = {" "}.union(*map(_alphabet, counts))
     minimum = SPECIALS + _BYTES + len(alphabet)
     if size is None:
         size = _size_for(characters)
-        distinct_words = len({word for line in sample[:: 1 + len(sample) // 100_000] for word in line.split()})
+        distinct_words = len(set().union(*counts))
         size = min(max(size, 2 * minimum), minimum + distinct_words)
     if size < minimum:
         raise UsageError(f"--vocab-size {size} cannot hold this text's alphabet. Use at least {minimum}.")
     outside = regex.compile(f"[^{regex.escape(''.join(sorted(alphabet)))}]")
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=(outside.sub(" ", line) for line in sample),
+        sentence_iterator=(
+            f"{outside.sub(' ', word[:_LONGEST_WORD])}\t{count}" for found in counts for word, count in found.items()
+        ),
+        input_format="tsv",
         model_writer=model,
         model_type=kind,
         vocab_size=size,
@@ -81,11 +109,10 @@ def _subwords(samples: Sequence[Sequence[str]], size: int | None, kind: str, cha
     return model.getvalue()
 
 
-def _alphabet(lines: Sequence[str]) -> set[str]:
-    counts: Counter[str] = Counter()
-    for start in range(0, len(lines), 50_000):
-        codes = np.bincount(np.frombuffer("".join(lines[start : start + 50_000]).encode("utf-32-le"), np.uint32))
-        counts.update({chr(code): int(codes[code]) for code in np.flatnonzero(codes)})
+def _alphabet(words: Counter[str]) -> set[str]:
+    codes = np.frombuffer("".join(f" {word}" for word in words).encode("utf-32-le"), "<u4")
+    totals = np.bincount(codes, np.repeat(list(words.values()), [len(word) + 1 for word in words]))
+    counts = Counter({chr(code): int(totals[code]) for code in np.flatnonzero(totals)})
     alphabet, left = set(), _ALPHABET_COVERAGE * counts.total()
     for character, count in counts.most_common():
         if left > 0 and character >= " " and character not in (SPACE, "▅"):  # SentencePiece reserves both

@@ -13,9 +13,12 @@ _FIRST_WORD = regex.compile(r"(?<=(?:^|\s[.!?]\s)[^\p{L}\p{N}]*)\p{L}[\p{L}\p{M}
 _MOST_WORDS = 100_000
 
 
-def learn(lines: Iterable[str], language: str) -> dict[str, str]:
+def inner_words(lines: Iterable[str]) -> Counter[str]:
+    return Counter(word for line in lines for word in letter_runs(_FIRST_WORD.sub("", line)))
+
+
+def learn(counts: Counter[str], language: str) -> dict[str, str]:
     """The capitalised form and the usual one of each word that is mostly lower-case inside sentences."""
-    counts = Counter(word for line in lines for word in letter_runs(_FIRST_WORD.sub("", line)))
     forms = ((_capitalised(word, language), word) for word, _ in counts.most_common(_MOST_WORDS) if word.islower())
     return {capital: word for capital, word in forms if counts[word] > counts[capital]}
 

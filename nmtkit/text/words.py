@@ -1,7 +1,9 @@
 """Words and sentence ends, found the same way in every script."""
 
 import unicodedata
+from collections.abc import Sequence
 
+import numpy as np
 import regex
 
 _LETTERS = r"[\p{L}\p{M}\p{N}\u200c\u200d]+"
@@ -35,10 +37,14 @@ def without_accents(word: str) -> str:
     return "".join(sign for sign in unicodedata.normalize("NFD", word) if not "\u0300" <= sign <= "\u036f")
 
 
-def sentence_key(text: str) -> str:
-    """Equal for sentences that differ only in case, spaces and punctuation."""
-    text = folded(text)
-    return "".join(_RUN.findall(text)) or text.strip()
+def sentence_keys(lines: Sequence[str]) -> list[str]:
+    """Equal for sentences that differ only in case, spaces and punctuation. Each distinct sign is looked up once."""
+    text = folded("".join([line.replace("\n", " ") + "\n" for line in lines]))
+    codes = np.frombuffer(text.encode("utf-32-le"), "<u4")
+    kept = np.bincount(codes) > 0
+    kept[kept.copy()] = [sign == "\n" or bool(_RUN.match(sign)) for sign in map(chr, np.flatnonzero(kept))]
+    keys = codes[kept[codes]].tobytes().decode("utf-32-le").split("\n")
+    return [key or folded(line).strip() for key, line in zip(keys, lines, strict=False)]
 
 
 def sentences(text: str) -> list[str]:

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -96,7 +97,8 @@ def test_unpairing_keeps_train_whole_and_gives_each_pair_to_one_language(nmtkit,
 
 @given(st.lists(st.tuples(st.sampled_from("abcdefgA"), st.sampled_from("stuvwxyz")), min_size=1), st.integers(0, 9))
 def test_no_unpaired_sentence_meets_a_translation(pairs, seed):
-    given = {pair[side].lower() for pair, side in zip(pairs, unpair(pairs, seed), strict=True)}
+    keys = np.array([[ord(line.lower()) for line in pair] for pair in pairs])
+    given = {pair[side].lower() for pair, side in zip(pairs, unpair(keys, seed), strict=True)}
     assert not [pair for pair in pairs if {pair[0].lower(), pair[1]} <= given]
 
 

@@ -12,7 +12,7 @@ from nmtkit.text.vocabulary import SPECIALS, TextSettings
 
 
 def learn(text, size=None, kind="bpe", **settings):
-    return learning.learn(text, TextSettings(tuple(text), **settings), size, kind, seed=1)
+    return learning.learn({x: [lines] for x, lines in text.items()}, TextSettings(tuple(text), **settings), size, kind)
 
 
 @pytest.fixture(scope="module", params=["bpe", "unigram"])
@@ -63,7 +63,7 @@ def test_a_rare_language_keeps_its_alphabet(corpus, cases):
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])
 def test_separate_processes_learn_the_same_from_a_sample(shell, corpus, kind):
-    script = "import nmtkit.text.learning as v; v._SAMPLE_LINES = 500; from nmtkit.cli.main import main; main()"
+    script = "import nmtkit.corpus.encoding as v; v.SAMPLE_LINES = 500; from nmtkit.cli.main import main; main()"
     for name in "ab":
         done = shell(f"python -c '{script}' preprocess {corpus} --langs en,fr --vocab-type {kind} -o {name}")
         assert done.returncode == 0, done.stderr
