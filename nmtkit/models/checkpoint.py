@@ -16,11 +16,7 @@ from torch.overrides import TorchFunctionMode
 from nmtkit import files
 from nmtkit.device import Compute
 from nmtkit.errors import InputError, UsageError
-<<<<<<< ours
-from nmtkit.models import checksums
-=======
-from nmtkit.models import linear
->>>>>>> theirs
+from nmtkit.models import checksums, linear
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.network import EncoderDecoder, Network
