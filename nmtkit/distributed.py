@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch import distributed as dist
 
-from nmtkit import device as devices
-from nmtkit.device import Compute
+from nmtkit.device import choose
 from nmtkit.errors import InputError
 
 Item = TypeVar("Item")
@@ -24,7 +24,7 @@ _PATIENCE = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Workers:
-    """Every worker must make the same calls in the same order, unless the others `serve` the leader."""
+    """Every worker must make the same calls in the same order, except inside `lead`."""
 
     rank: int = 0
     count: int = 1
@@ -55,6 +55,21 @@ class Workers:
         shares = self.gather(work(own) if len(own) else [])
         return [shares[number % self.count][number // self.count] for number in range(len(items))]
 
+    def lead(self, main: Callable[[], None], helper: object) -> None:
+        """Only the leader runs `main`, so it alone reads and writes. The others' `helper` does what it will `ask`."""
+        if self.leads:
+            main()
+            self.from_leader(lambda: None)
+            return
+        while request := self.from_leader(tuple):
+            name, arguments, items = request
+            self.map(partial(getattr(helper, name), *arguments), items)
+
+    def ask(self, method: Callable[..., Sequence[Result]], *arguments: Any, items: Sequence[Any]) -> list[Result]:
+        """A method of the helper, called with `arguments` and then each worker's share of the items."""
+        self.from_leader(lambda: (method.__name__, arguments, items))
+        return self.map(partial(method, *arguments), items)
+
     def _together(self, collective: Callable[..., Any], *arguments: Any) -> None:
         try:
             if self.count > 1:
@@ -69,15 +84,16 @@ ALONE = Workers()
 
 
 @contextmanager
-def joined(device: str | None, precision: str | None) -> Iterator[tuple[Compute, Workers]]:
-    """Choose this worker's device and meet the others. Only the leader speaks, until there is an error."""
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "MASTER_ADDR" not in os.environ:
-        yield devices.choose(device, precision), ALONE
+def joined(device: str | None) -> Iterator[tuple[str | None, Workers]]:
+    """Meet the other workers, and name this one's device. Only the leader speaks, until there is an error."""
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ:
+        yield device, ALONE
         return
-    own_gpu = device in (None, "cuda") and torch.cuda.is_available()
-    compute = devices.choose(f"cuda:{os.environ['LOCAL_RANK']}" if own_gpu else device, precision)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if compute.device.type == "cuda" else "gloo", timeout=_PATIENCE)
+    if device in (None, "cuda") and torch.cuda.is_available():
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+    on_gpu = choose(device).device.type == "cuda"
+    dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
     workers = Workers(dist.get_rank(), dist.get_world_size())
     with nullcontext() if workers.leads else redirect_stderr(io.StringIO()):
-        yield compute, workers
+        yield device, workers
     dist.destroy_process_group()

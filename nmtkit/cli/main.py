@@ -1,5 +1,6 @@
 """The `nmtkit` command, and the one place where an error becomes a message and an exit status."""
 
+import gc
 import os
 import signal
 import sys
@@ -99,7 +100,11 @@ for _command in (
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the usual 700, collecting takes a quarter of the time that imports do
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
     # Always buffered: under PYTHONUNBUFFERED a write that a signal interrupts would drop the rest unnoticed.
     sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
-    app(prog_name="nmtkit")
+    try:
+        app(prog_name="nmtkit")
+    finally:
+        gc.freeze()  # spare the last collection its walk through all of torch

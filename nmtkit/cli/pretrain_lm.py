@@ -35,6 +35,7 @@ def pretrain_lm(
       nmtkit pretrain-lm data --objective clm -o runs/clm
     """
     from nmtkit import distributed
+    from nmtkit.device import choose
     from nmtkit.training import session
     from nmtkit.training.request import Request
 
@@ -43,5 +44,5 @@ def pretrain_lm(
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
         accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
     )  # fmt: skip
-    with distributed.joined(device, precision) as (compute, workers):
-        session.train(request, compute, workers)
+    with distributed.joined(device) as (device, workers):
+        session.train(request, choose(device, precision), workers)

@@ -50,6 +50,7 @@ def train(
       torchrun --nproc-per-node 8 -m nmtkit train data -o run
     """
     from nmtkit import distributed
+    from nmtkit.device import choose
     from nmtkit.training import session
     from nmtkit.training.request import Request
 
@@ -58,5 +59,5 @@ def train(
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
         accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
     )  # fmt: skip
-    with distributed.joined(device, precision) as (compute, workers):
-        session.train(request, compute, workers)
+    with distributed.joined(device) as (device, workers):
+        session.train(request, choose(device, precision), workers)

@@ -1,6 +1,6 @@
 """One `translate` call: each chosen version of a system, applied to text or to a table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -10,6 +10,7 @@ from nmtkit import progress
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.system import System, Version
 from nmtkit.decoding.translator import Hypothesis
+from nmtkit.distributed import ALONE, Workers
 from nmtkit.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
@@ -18,8 +19,8 @@ from nmtkit.text.languages import Direction
 
 
 class Job:
-    def __init__(self, system: System, search: Search, name: str | None = None) -> None:
-        self.system, self.search, self.name = system, search, name or system.name
+    def __init__(self, system: System, search: Search, name: str | None = None, workers: Workers = ALONE) -> None:
+        self.system, self.search, self.name, self.workers = system, search, name or system.name, workers
         self._cut = 0
 
     @property
@@ -48,7 +49,7 @@ class Job:
         table.settings |= {f"search of {self.name} on {group.test_set}": asdict(self.search) for group in table.index}
         for version in self.system.versions:
             table.settings[weights_key(self.name, version.step)] = version.weights
-            for group, part in table.groups():
+            for group, part in table.slices():
                 if (direction := (group.source_lang, group.target_lang)) not in directions:
                     continue
                 if score_references:
@@ -77,19 +78,30 @@ class Job:
         return kept
 
     def _translate(self, version: Version, lines: list[str], direction: Direction, ids: list[int]) -> list[Hypothesis]:
-        translator, label = self.system.translator(version), f"step {version.step}" if version.step else self.name
-        with progress.bar(f"{label}, {'-'.join(direction)}", len(lines)) as advance:
-            found = translator.translate(lines, direction, self.search, ids, advance)
+        found = self.workers.ask(self._translate_share, version, direction, items=list(zip(lines, ids, strict=True)))
         self._cut += sum(hypotheses[0].cut for hypotheses in found)
         return [hypothesis for hypotheses in found for hypothesis in hypotheses]
+
+    def _translate_share(
+        self, version: Version, direction: Direction, numbered: Sequence[tuple[str, int]]
+    ) -> list[list[Hypothesis]]:
+        translator, label = self.system.translator(version), f"step {version.step}" if version.step else self.name
+        lines, ids = zip(*numbered, strict=True)
+        with progress.bar(f"{label}, {'-'.join(direction)}", len(lines)) as advance:
+            return translator.translate(lines, direction, self.search, ids, advance)
+
+    def _score_share(self, version: Version, direction: Direction, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        sources, targets = zip(*pairs, strict=True)
+        return self.system.translator(version).log_probs(sources, targets, direction).tolist()
 
     def _reference_scores(self, version: Version, part: pa.Table, direction: Direction) -> dict[str, pa.Array]:
         """Each reference's log-probability given its own source, and given another row's."""
         sources, references = strings(part, "source"), strings(part, "reference")
         others = [sources[n] if n >= 0 else "" for n in arrow.mismatches(part, list(map(str.strip, sources)))]
-        score = self.system.translator(version).log_probs
         given = {"reference_log_prob": sources, "mismatched_log_prob": others}
-        return {name: pa.array(score(text, references, direction), from_pandas=True) for name, text in given.items()}
+        pairs = {name: list(zip(text, references, strict=True)) for name, text in given.items()}
+        scores = {name: self.workers.ask(self._score_share, version, direction, items=pairs[name]) for name in pairs}
+        return {name: pa.array(values, pa.float64(), from_pandas=True) for name, values in scores.items()}
 
     def _report(self) -> None:
         if self._cut:

@@ -23,7 +23,7 @@ def open_system(
     if not hub.holds(path):
         if prefix is not None:
             raise UsageError(f"--prefix is for Hugging Face models, and {path} is not one. Leave it out.")
-        return Checkpoints(path, choose(device, precision), which, batch_tokens)
+        return Checkpoints(path, choose(device, precision, decoding=True), which, batch_tokens)
     if which:
         raise UsageError(f"{path} is a Hugging Face model, which has no checkpoints. Leave --checkpoints out.")
     if precision == "int8":

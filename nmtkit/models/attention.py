@@ -4,8 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.models import gpu
 from nmtkit.models.ops import has_kernels
 from nmtkit.models.packing import Packed
+
+torch.backends.cuda.enable_cudnn_sdp(False)  # it spends a tenth of a second planning for each new shape
 
 
 def _compiled_suits(x: Tensor, channels: int) -> bool:
@@ -32,6 +35,10 @@ def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, head
         from nmtkit.models.kernels import tensors
 
         return tensors.attend_to_rows(q, store, rows, lengths, heads)
+    if gpu.suits(q):
+        from nmtkit.models.gpu import steps
+
+        return steps.attend_to_rows(q, store, rows, lengths, heads)
     k, v = store[rows].view(*rows.shape, 2, heads, -1).permute(2, 0, 3, 1, 4)
     visible = torch.arange(rows.shape[1], device=q.device) < lengths[:, None, None, None]
     return F.scaled_dot_product_attention(q.view(len(q), heads, 1, -1), k, v, visible).reshape(q.shape)

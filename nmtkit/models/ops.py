@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.models import linear
+from nmtkit.models import gpu, linear
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
 
@@ -34,6 +34,10 @@ def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, 
         from nmtkit.models.kernels import tensors
 
         return tensors.likeliest(logits, count, lowest)
+    if gpu.suits(logits):
+        from nmtkit.models.gpu import steps
+
+        return steps.likeliest(logits, count, lowest)
     values, places = logits[:, lowest:].topk(count)
     return values.float(), places + lowest, logits.float().logsumexp(1)
 
@@ -99,6 +103,10 @@ class _CrossEntropy(torch.autograd.Function):
         ctx: Any, x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
     ) -> Tensor:
         method = _layers().losses_and_gradients if linear.trains_compiled(table) else _losses_and_gradients
+        if gpu.suits(x):
+            from nmtkit.models.gpu import loss
+
+            method = loss.losses_and_gradients
         losses, ctx.gradients = method(x, table, bias, labels, weights, smoothing)
         return losses @ weights
 

@@ -29,6 +29,7 @@ class Mixed:
 
     shares: Sequence[tuple[Objective, Schedule]]  # over steps
     sentences: int
+    by_language: bool = False  # give each batch one target language, so that it needs only one decoder
 
     def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
         edges = np.cumsum([0, *(share(step) for _, share in self.shares)])
@@ -38,7 +39,7 @@ class Mixed:
             for (objective, _), count in zip(self.shares, counts, strict=True)
             if count
         ]
-        return _cut(Examples.concatenate(parts), updates, rng)
+        return _cut(Examples.concatenate(parts), updates, rng, by_language=self.by_language)
 
 
 @dataclass
@@ -71,11 +72,15 @@ class Turns:
         return streams.take(objective.name, len(objective.target), count)
 
 
-def _cut(examples: Examples, count: int, rng: np.random.Generator, by_tokens: bool = False) -> list[Examples]:
+def _cut(
+    examples: Examples, count: int, rng: np.random.Generator, by_tokens: bool = False, by_language: bool = False
+) -> list[Examples]:
     """`count` batches of like length, in random order. Examples made from one sentence stay together."""
     lengths = np.zeros(examples.sentences, np.int64)
     np.maximum.at(lengths, examples.origins, np.maximum(examples.source.lengths, examples.target.lengths))
-    order = np.argsort(lengths + rng.random(len(lengths)))
+    languages = np.zeros_like(lengths)
+    languages[examples.origins] = by_language * examples.languages[:, 1]
+    order = np.lexsort((lengths + rng.random(len(lengths)), languages))
     filled, numbers = np.cumsum(lengths[order] + 2 if by_tokens else np.ones_like(order)), np.arange(1, count)
     edges = np.searchsorted(filled, numbers * filled[-1] / count, side="right")
     edges = np.maximum.accumulate(np.clip(edges - numbers, 0, len(order) - count)) + numbers  # none is empty

@@ -42,7 +42,7 @@ class Method:
         schedules = _shares(config) if config.batch.mixed else _weights(config)
         scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
         if config.batch.mixed:
-            return Mixed(scheduled, config.batch.sentences)
+            return Mixed(scheduled, config.batch.sentences, by_language=config.model.kind == "lstm")
         return Turns(scheduled, config.batch.sentences, config.batch.tokens)
 
     def _objectives(self) -> Iterator[Objective]:
