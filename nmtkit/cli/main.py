@@ -30,7 +30,6 @@ from nmtkit.errors import InputError, Stopped
 from nmtkit.progress import say
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

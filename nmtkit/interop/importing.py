@@ -65,11 +65,15 @@ def unsupported(path: Path, what: str) -> InputError:
     return InputError(f"{path} has {what}, which nmtkit's Transformer cannot hold.")
 
 
+def misfit(path: Path) -> InputError:
+    return InputError(f"{path} has weights that do not fit its settings or its vocabulary. Give the original files.")
+
+
 def assembled(card: Card, weights: Weights, vocabulary: Vocabulary, path: Path) -> Loaded:
     with torch.device("meta"):
         model = checkpoint.network(card, vocabulary)
     for name, place in model.state_dict().items():
         if weights[name].shape != place.shape:
-            raise InputError(f"{path} has weights that do not fit its settings or its vocabulary ({name}).")
+            raise misfit(path)
     model.load_state_dict(weights, assign=True)
     return Loaded(card, model.requires_grad_(False).eval(), vocabulary)

@@ -23,9 +23,13 @@ def read(path: Path, config: Any, source_lang: str | None, target_lang: str | No
     steering = prompts.marian(tokenizer, str(path))
     source, target = steering.direction(source_lang, target_lang)
     opening = steering.require((source, target)).opening
-    known = [*sorted(tokenizer.encoder, key=tokenizer.encoder.get), "<mask>"]
-    if [tokenizer.encoder[piece] for piece in known[:-1]] != list(range(config.vocab_size)):
-        raise importing.unsupported(path, "tokens that are not in its vocab.json")
+    added = (number for piece, number in tokenizer.get_added_vocab().items() if piece not in tokenizer.encoder)
+    if any(number < config.vocab_size for number in added):
+        raise importing.unsupported(path, "tokens added to its SentencePiece vocabulary")
+    if max(tokenizer.encoder.values()) >= config.vocab_size:
+        raise importing.misfit(path)
+    named = {number: piece for piece, number in tokenizer.encoder.items()}
+    known = [*(named.get(number, f"<unused{number}>") for number in range(config.vocab_size)), "<mask>"]
     specials = tokenizer.pad_token_id, tokenizer.unk_token_id, len(known) - 1, tokenizer.eos_token_id
     order = importing.renumbering(len(known), specials)
     stored = Stored(

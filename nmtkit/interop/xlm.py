@@ -22,6 +22,7 @@ from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
 
 _SPECIALS = "<pad>", "<unk>", "<special1>", "</s>"
+_SHAPE = "n_layers", "emb_dim", "n_heads", "gelu_activation"
 _NUMPY = [
     *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
     "numpy.ndarray",
@@ -125,6 +126,9 @@ def _convert(path: Path, original: _Original, source_lang: str | None, target_la
     if len(numbers) < 2:
         raise InputError(f"{path} names fewer than two languages. Give a cross-lingual model.")
     pair = tuple(sorted(languages.directions(list(numbers), source_lang, target_lang, str(path))[0]))
+    sizes = {len(stack.get("embeddings.weight", ())) for stack in original.stacks}
+    if sizes != {len(pieces)} or not set(_SPECIALS) <= set(pieces) or not set(_SHAPE) <= set(settings):
+        raise importing.misfit(path)
     order = importing.renumbering(len(pieces), [pieces.index(piece) for piece in _SPECIALS])
     stored = xlm.Stored([pieces[number] for number in order], original.merges)
     vocabulary = Vocabulary(msgspec.msgpack.encode(stored), _text_settings(original, pair))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,18 @@ def test_converted_marian_translates_explains_and_trains(nmtkit, marian, corpus)
     assert 0 < nmtkit("lrp", "opus", "--format", "json", stdin=ours.out).json[0]["source_contribution"] < 1
     assert "not trained to translate fr-en" in nmtkit("translate", "opus", "--to", "en", stdin=FR).err
     assert_trains(nmtkit, "opus", corpus)
+
+
+def test_marian_as_older_releases_of_transformers_saved_it(nmtkit, marian):
+    """Pickled weights with the positions among them, and the search's settings in config.json."""
+    folder, model, tokenizer = marian
+    shutil.copytree(folder, "old", ignore=shutil.ignore_patterns("model.safetensors", "generation_config.json"))
+    torch.save(model.state_dict(), "old/pytorch_model.bin")
+    search = {"num_beams": 4, "max_length": 12, "bad_words_ids": [[tokenizer.pad_token_id]], "renormalize_logits": True}
+    Path("old/config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | search))
+    nmtkit("convert", "old", "-o", "opus")
+    options = "--beam", 1, "--precision", "float32"
+    assert len({nmtkit("translate", name, *options, stdin=EN).out for name in (folder, "old", "opus")}) == 1
 
 
 def assert_trains(nmtkit, model, corpus):
@@ -205,6 +218,7 @@ def test_refusals(nmtkit, build, xlm, marian, t5, cases):
     refuses(*save_pth(xlm, {"model": weights | {"gate.weight": torch.ones(1)}}), saying="gate.weight")
     refuses(*save_pth(xlm, {"model": weights | {"pred_layer.proj.weight": torch.ones(1)}}), saying="apart from")
     refuses(*save_pth(xlm, n_layers=3), saying="lacks the weight")
+    refuses(*save_pth(xlm, {"model": weights | {"embeddings.weight": torch.ones(20, 32)}}), saying="do not fit")
     refuses(*save_pth(xlm, asm=True), saying="adaptive softmax")
     refuses(save_pth(xlm)[0], saying="--codes")
     refuses("model.pth", "--codes", cases / "plain.en", saying="plain.en, line 1")
