@@ -65,6 +65,20 @@ def test_converted_marian_translates_explains_and_trains(nmtkit, marian, corpus)
     assert 0 < nmtkit("lrp", "opus", "--format", "json", stdin=ours.out).json[0]["source_contribution"] < 1
     assert "not trained to translate fr-en" in nmtkit("translate", "opus", "--to", "en", stdin=FR).err
     assert_trains(nmtkit, "opus", corpus)
+    nmtkit("train", "data", "--init", "opus", "--method", "supervised", "--to", "fr", "--steps", 1, "-o", "tuned")
+    assert len(nmtkit("translate", "tuned", stdin=EN).lines) == 1
+
+
+@pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
+def test_converted_marian_runs_in_int8(nmtkit, marian):
+    nmtkit("convert", marian[0], "-o", "opus")
+    exact, rough = (
+        nmtkit("translate", "opus", "--beam", 1, "--precision", precision, "--format", "parquet", stdin=EN).rows[0]
+        for precision in ("float32", "int8")
+    )
+    assert rough["hypothesis"] == exact["hypothesis"]
+    assert 0 < abs(rough["log_prob"] - exact["log_prob"]) < 0.1 * abs(exact["log_prob"])
+    nmtkit.refuses("translate", marian[0], "--precision", "int8", saying="convert")
 
 
 def test_marian_as_older_releases_of_transformers_saved_it(nmtkit, marian):
