@@ -34,6 +34,9 @@ lint: install
 	ruff format --check .
 	mypy
 
+# docs/speed.md explains the variables.
 bench: install
-	$(if $(CORPUS),,$(error Name a corpus folder with train and test files: make bench CORPUS=DIR LANGS=en,fr))
-	python recipes/benchmarks/speed.py $(CORPUS) --langs $(LANGS)
+	$(if $(CORPUS),,$(error Name a corpus folder with train, valid and test files: make bench CORPUS=DIR LANGS=en,fr))
+	pip install --quiet --editable '.[bench]'
+	python recipes/benchmarks/cpu.py $(CORPUS) --langs $(LANGS) $(LARGE:%=--large %) $(NEWS:%=--news %) \
+		$(MODEL:%=--model %) $(EOLE:%=--eole %) $(if $(JOBS),--jobs $(JOBS))

@@ -4,7 +4,7 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"cores", "errors", "files", "device", "progress", "ragged", "distributed", "memory"},
+    {"cores", "errors", "files", "loops", "device", "progress", "ragged", "distributed", "memory"},
     {"text", "tables"},
     {"models", "corpus", "metrics"},
     {"alignment"},

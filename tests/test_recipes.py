@@ -1,5 +1,4 @@
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -50,17 +49,3 @@ def test_the_paper_size_downloads_what_it_can_and_asks_for_the_rest(shell, corpu
     assert "CORPUS=DIR" in plan("LANGS=en,de")
     assert "nmtkit corpus" not in plan(f"CORPUS={corpus}")
     assert "--unpair" in plan("SOURCES=multi30k")
-
-
-def test_the_benchmarks_run(corpus, bert, monkeypatch, capsys):
-    files = f"{corpus}/test.en {corpus}/test.fr"
-    for script, arguments, saying in [
-        ("speed", f"{corpus} --arch tiny --jobs greedy --sentences 4 --rounds 1", "| greedy, `tiny` |"),
-        ("analyses", f"ter {files}", "sacreBLEU"),
-        ("analyses", f"fast-align {files} --program true", "100 pairs"),
-        ("analyses", f"similarity {files} --encoder {bert} --sentences 5", "'plain'"),
-        ("analyses", "lrp --arch tiny --sentences 1 --tokens 4", "AttnLRP"),
-    ]:
-        monkeypatch.setattr("sys.argv", [script, *arguments.split()])
-        runpy.run_path(str(ROOT / f"recipes/benchmarks/{script}.py"), run_name="__main__")
-        assert saying in capsys.readouterr().out

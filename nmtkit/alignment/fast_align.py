@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from nmtkit.alignment.grid import Batch, Grid, gather, scatter
 from nmtkit.alignment.statistical import SIDES, Statistical, Tables
+from nmtkit.loops import loop
 
 _NULL, _TENSION, _PRIOR_COUNT, _UPDATES = 0.08, 4.0, 0.01, 4
 _FLOOR = 1e-30  # rarer than this, products would be denormal, which is slow
@@ -61,7 +61,7 @@ def best_links(batch: Batch, tables: Tables, side: int) -> np.ndarray:
     return places.masked_fill_(best <= null, -1).cpu().numpy()
 
 
-@njit(cache=True)
+@loop
 def _grow_diagonally(to_second: np.ndarray, to_first: np.ndarray) -> np.ndarray:
     """Start from the links of both directions, add those of either that touch them, then those of unaligned words."""
     count, rows, columns = len(to_second), to_second.shape[1], to_first.shape[1]

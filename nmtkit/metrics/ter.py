@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from nmtkit.loops import inner, loop
 from nmtkit.metrics.bootstrap import ratio
 from nmtkit.ragged import Ragged, numbered
 from nmtkit.text.words import composed
@@ -33,7 +33,7 @@ def score(totals: np.ndarray) -> np.ndarray:
     return 100 * ratio(totals[0], totals[1])
 
 
-@njit(cache=True)
+@loop
 def _all_edits(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     size = len(offsets) // 2
     edits = np.empty(size, np.int64)
@@ -43,7 +43,7 @@ def _all_edits(values: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     return edits
 
 
-@njit(cache=True)
+@inner
 def _edits(words: np.ndarray, reference: np.ndarray) -> int:
     """Greedily make the block shift that saves most edits, until none saves any."""
     if len(words) == 0 or len(reference) == 0:
@@ -86,7 +86,7 @@ def _edits(words: np.ndarray, reference: np.ndarray) -> int:
         shifts += 1
 
 
-@njit(cache=True)
+@inner
 def _distance(words: np.ndarray, reference: np.ndarray, known: np.ndarray, costs: np.ndarray, same: int) -> int:
     """Levenshtein distance within a band round the diagonal. The rows for the first `same` words are in `known`."""
     slope = len(reference) / len(words)
@@ -105,7 +105,7 @@ def _distance(words: np.ndarray, reference: np.ndarray, known: np.ndarray, costs
     return above[len(reference)]
 
 
-@njit(cache=True)
+@inner
 def _trace(words: np.ndarray, reference: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each prefix of the reference, the words used up with it; and running counts of each side's errors."""
     row, column = len(words), len(reference)
@@ -122,10 +122,13 @@ def _trace(words: np.ndarray, reference: np.ndarray, costs: np.ndarray) -> tuple
         else:
             partner[column], wrong_reference[column] = row, 1
             column -= 1
-    return partner, wrong_words.cumsum(), wrong_reference.cumsum()
+    for wrong in (wrong_words, wrong_reference):  # numba's cumsum would have SciPy imported at every start
+        for place in range(1, len(wrong)):
+            wrong[place] += wrong[place - 1]
+    return partner, wrong_words, wrong_reference
 
 
-@njit(cache=True)
+@inner
 def _shift(words: np.ndarray, start: int, size: int, place: int, result: np.ndarray) -> None:
     """Move a block to just before word `place`. A place within the block counts from the block's end."""
     landing = place - size if place > start + size else min(place, len(words) - size)

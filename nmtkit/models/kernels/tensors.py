@@ -15,8 +15,7 @@ from nmtkit.ragged import Ragged
 
 def array(x: Tensor) -> np.ndarray:
     """The same memory, as rows of the last dimension."""
-    x = x.detach()
-    values = (x.view(torch.uint16) if x.dtype == torch.bfloat16 else x).numpy()
+    values = (x.view(torch.uint16) if x.dtype is torch.bfloat16 else x.detach()).numpy()
     return values if values.ndim == 2 else values.reshape(-1, values.shape[-1])
 
 

@@ -6,14 +6,16 @@ NumPy has no bfloat16, so arrays of uint16 stand for it: `load` widens them and 
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import intrinsic, models, overload, register_model
+
+from nmtkit.loops import inner, loop
 
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -22,9 +24,7 @@ _FUSED = ("contract",)
 _LEAST_POWER = -60.0  # of e. Far enough from the denormal numbers, which are slow, for a product or two
 _ROUNDER = float(3 << 22)  # added to a small number, it leaves the nearest whole one in the last bits
 
-parallel = njit(cache=True, error_model="numpy", parallel=True)
-# Cached within its callers. It cannot allocate, so it need not count references, which threads would fight over.
-compiled = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+parallel, compiled = partial(loop, parallel=True), partial(inner, allocates=False)
 
 
 @cache
@@ -34,7 +34,7 @@ def has_instructions(name: str) -> bool:
     ).split(",")
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@inner
 def scratch(shares: int, rows: int, columns: int, dtype: Any) -> np.ndarray:
     """An unfilled matrix for each thread, starting on a cache line."""
     room = np.empty(shares * rows * columns + 64, dtype)

@@ -1,0 +1,44 @@
+"""Compiling loops with numba, once for each machine."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+from nmtkit import progress
+
+
+def loop(function: Callable[..., Any], parallel: bool = False) -> Any:
+    """A function to call from Python."""
+    dispatcher = njit(function, error_model="numpy", parallel=parallel, no_cfunc_wrapper=True)
+    dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def inner(function: Callable[..., Any], allocates: bool = True) -> Any:
+    """A function for loops to call, which is cached within them.
+
+    One that does not allocate need not count references to arrays, which threads would fight over.
+    """
+    return njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=allocates)
+
+
+class _Cache(FunctionCache):
+    """numba's own cache first readies the whole compiler, which takes half a second. Machine code needs none of it."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        found = self._load_overload(signature, context)
+        if found is None:
+            _announce()
+        return found
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr.isatty():
+        progress.say("Compiling for this processor, which happens only once.")
