@@ -23,6 +23,13 @@ _PATIENCE = timedelta(days=1)
 
 
 @dataclass(frozen=True)
+class _Request:
+    method: str
+    arguments: tuple[Any, ...]
+    items: Sequence[Any]
+
+
+@dataclass(frozen=True)
 class Workers:
     """Every worker must make the same calls in the same order, except inside `lead`."""
 
@@ -55,19 +62,17 @@ class Workers:
         shares = self.gather(work(own) if len(own) else [])
         return [shares[number % self.count][number // self.count] for number in range(len(items))]
 
-    def lead(self, main: Callable[[], None], helper: object) -> None:
+    def lead(self, main: Callable[[], Result], helper: object) -> Result:
         """Only the leader runs `main`, so it alone reads and writes. The others' `helper` does what it will `ask`."""
         if self.leads:
-            main()
-            self.from_leader(lambda: None)
-            return
-        while request := self.from_leader(tuple):
-            name, arguments, items = request
-            self.map(partial(getattr(helper, name), *arguments), items)
+            return self.from_leader(main)
+        while isinstance(message := self.from_leader(main), _Request):
+            self.map(partial(getattr(helper, message.method), *message.arguments), message.items)
+        return message
 
     def ask(self, method: Callable[..., Sequence[Result]], *arguments: Any, items: Sequence[Any]) -> list[Result]:
         """A method of the helper, called with `arguments` and then each worker's share of the items."""
-        self.from_leader(lambda: (method.__name__, arguments, items))
+        self.from_leader(lambda: _Request(method.__name__, arguments, items))
         return self.map(partial(method, *arguments), items)
 
     def _together(self, collective: Callable[..., Any], *arguments: Any) -> None:

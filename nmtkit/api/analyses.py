@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
@@ -13,6 +13,9 @@ from nmtkit.analysis import base
 from nmtkit.api.tables import Place, Stream, Tables, stream
 from nmtkit.errors import UsageError
 from nmtkit.tables.summary import Summary
+
+if TYPE_CHECKING:
+    from nmtkit.distributed import Workers
 
 Layout = Literal["table", "json", "tsv", "markdown", "latex"]
 
@@ -139,14 +142,17 @@ def lrp(
     target_lang: str | None = None,
     device: str | None = None,
     precision: Literal["float32", "float64"] = "float32",
+    workers: "Workers | None" = None,
 ) -> Result:
     """How much the source and the prefix each contribute to the predictions of a run or checkpoint folder.
 
     `limit` sentences of each group are explained, or with None all. The rows hold the token-level maps.
+    Of several `workers`, only the leader reads the tables and gets the rows.
     """
     from nmtkit.analysis.lrp.relevance import Relevance
     from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
     from nmtkit.device import choose
+    from nmtkit.distributed import ALONE
 
     _require("--prefix", prefix or "model", "reference", "model", "random")
     _require("--rule", rule, "alpha-beta", "attnlrp")
@@ -160,11 +166,14 @@ def lrp(
     if alpha == beta == 0 or not (0 <= alpha <= 1 and 0 <= beta <= 1):
         raise UsageError("--alpha and --beta lie between 0 and 1, and cannot both be 0.")
     chosen: Rule = AttnLRP() if rule == "attnlrp" else AlphaBeta(alpha, beta, exact_bias)
-    analysis = Relevance(Path(model), choose(device, precision), chosen, prefix, limit, checkpoints, faithfulness)
+    compute, team = choose(device, precision), workers or ALONE
+    analysis = Relevance(Path(model), compute, chosen, prefix, limit, checkpoints, faithfulness, team)
     source = stream(tables)
     if source.is_unlabelled:
         source_lang, target_lang = analysis.direction(source_lang, target_lang)
-    return _run(analysis, source, source_lang, target_lang, only_clean)
+    return Result(
+        team.lead(lambda: _run(analysis, source, source_lang, target_lang, only_clean)._summary, analysis), source
+    )
 
 
 def report(tables: Tables, output: Place, *, baseline: str | None = None, figures: Place | None = None) -> None:

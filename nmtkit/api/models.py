@@ -20,7 +20,7 @@ class SearchOptions(TypedDict, total=False):
     beam: int | None
     sample: bool
     temperature: float
-    length_penalty: float
+    length_penalty: float | None
     seed: int
 
 
@@ -33,6 +33,25 @@ class Model:
     def __repr__(self) -> str:
         return f"<nmtkit model {self.system.name}>"
 
+    def search(
+        self,
+        nbest: int = 1,
+        beam: int | None = None,
+        sample: bool = False,
+        temperature: float = 1.0,
+        length_penalty: float | None = None,
+        seed: int = 1,
+    ) -> "Search":
+        """The beam and the length penalty default to those of the model's training settings."""
+        from nmtkit.decoding.batched import Search
+
+        if sample and beam not in (None, 1):
+            raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
+        usual = Search(**self.system.training.get("search", {}))
+        width = 1 if sample else max(usual.beam, nbest) if beam is None else beam
+        penalty = usual.length_penalty if length_penalty is None else length_penalty
+        return Search(width, nbest, sample, temperature, penalty, seed)
+
     def translate(
         self,
         lines: Iterable[str],
@@ -44,7 +63,7 @@ class Model:
         """One translation for each string, in order. One language is enough if the model has two."""
         from nmtkit.decoding.job import Job
 
-        job = Job(self.system, search(**options))
+        job = Job(self.system, self.search(**options))
         if not job.gives_one_result:
             raise UsageError("Several checkpoints or results give a table. Use translate_table.")
         return [line for block in job.text([strings(lines)], job.direction(source_lang, target_lang)) for line in block]
@@ -69,7 +88,7 @@ class Model:
 
         if limit is not None and limit < 1:
             raise UsageError("--limit must be 1 or more.")
-        job, source = Job(self.system, search(nbest=nbest, **options), name), stream(tables)
+        job, source = Job(self.system, self.search(nbest, **options), name), stream(tables)
         if source.is_unlabelled:
             source_lang, target_lang = job.direction(source_lang, target_lang)
         rows = source.rows(source_lang, target_lang)
@@ -90,19 +109,3 @@ def load(
     from nmtkit.interop.systems import open_system
 
     return Model(open_system(Path(model), device, precision, checkpoints, batch_tokens, prefix))
-
-
-def search(
-    beam: int | None = None,
-    nbest: int = 1,
-    sample: bool = False,
-    temperature: float = 1.0,
-    length_penalty: float = 1.0,
-    seed: int = 1,
-) -> "Search":
-    from nmtkit.decoding.batched import Search
-
-    if sample and beam not in (None, 1):
-        raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
-    width = 1 if sample else max(5, nbest) if beam is None else beam
-    return Search(width, nbest, sample, temperature, length_penalty, seed)

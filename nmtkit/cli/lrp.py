@@ -46,7 +46,7 @@ def lrp(
     """
     import pyarrow as pa
 
-    from nmtkit import api
+    from nmtkit import api, distributed
     from nmtkit.analysis.lrp import drawing
     from nmtkit.cli.analysing import Files
     from nmtkit.tables.plain import PlainFiles
@@ -56,18 +56,19 @@ def lrp(
     explain = partial(
         api.lrp, model, prefix=prefix, rule=rule, alpha=alpha, beta=beta, exact_bias=exact_bias,
         faithfulness=faithfulness, limit=None if limit == "all" else int(limit), checkpoints=checkpoints,
-        only_clean=only_clean, source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,
+        only_clean=only_clean, source_lang=source_lang, target_lang=target_lang, precision=precision,
     )  # fmt: skip
     if sentence is None:
         if translation is not None:
             raise UsageError("--translation goes with --sentence.")
         given = Files(tables or (), PlainFiles(source, reference), output)
-        given.show(explain(given), layout, quiet)
+        with distributed.joined(device) as (device, workers):
+            given.show(explain(given, device=device, workers=workers), layout, quiet or not workers.leads)
         return
     if tables or source or reference or output or faithfulness:
         raise UsageError("--sentence draws one map, so it takes no other input, no -o and no --faithfulness.")
     table = pa.table({"source": [sentence]} | ({} if translation is None else {"reference": [translation]}))
-    for row in explain(table).rows.to_pylist():
+    for row in explain(table, device=device).rows.to_pylist():
         if row["source_map"] is None:
             raise InputError("The sentence or its prefix is blank, or longer than the model's positions.")
         drawing.draw(row)

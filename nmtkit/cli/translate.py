@@ -5,7 +5,6 @@ from typer import Argument, Option
 
 from nmtkit import files
 from nmtkit.cli import options
-from nmtkit.errors import UsageError
 
 
 def translate(
@@ -24,8 +23,8 @@ def translate(
     sample: Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")] = False,
     temperature: Annotated[float, Option(metavar="T", help="Of sampling.")] = 1.0,
     length_penalty: Annotated[
-        float, Option(min=0, max=5, metavar="P", help="Rank by log-probability / length^P.")
-    ] = 1.0,
+        float | None, Option(min=0, max=5, metavar="P", help="Rank by log-probability / length^P. Default: 1.")
+    ] = None,
     seed: options.Seed = 1,
     checkpoints: options.Checkpoints = None,
     name: Annotated[str | None, Option(metavar="SYSTEM", help="The name in tables. Default: the run's.")] = None,
@@ -51,29 +50,30 @@ def translate(
       nmtkit translate run --source test.en --reference test.fr --to fr | nmtkit score
       nmtkit translate google-t5/t5-small news.en --to fr
     """
+    from nmtkit import api, distributed
     from nmtkit.cli import inputs
-    from nmtkit.decoding.batched import Search
     from nmtkit.decoding.job import Job
-    from nmtkit.interop.systems import open_system
     from nmtkit.tables.output import table_writer
     from nmtkit.tables.plain import PlainFiles
     from nmtkit.tables.rows import Rows
 
-    if sample and beam not in (None, 1):
-        raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
-    width = 1 if sample else max(5, nbest) if beam is None else beam
-    search = Search(width, nbest, sample, temperature, length_penalty, seed)
-    job = Job(open_system(model, device, precision, checkpoints, batch_tokens, prefix), search, name)
-    files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
-    if reference:
-        source_lang, target_lang = job.direction(source_lang, target_lang)
-    with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
-        if not isinstance(given, Rows):
-            direction = job.direction(source_lang, target_lang)
-            if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):
-                inputs.write_lines(job.text(given, direction), output)
-                return
-            given = inputs.as_table(given, path or source, *direction)
-        with table_writer(output, layout, given.settings) as write:
-            for part in job.table(given.sample(limit) if limit else given, score_references):
-                write(part)
+    def read_and_write() -> None:
+        files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
+        named = job.direction(source_lang, target_lang) if reference else (source_lang, target_lang)
+        with inputs.filter_input(path, PlainFiles(source, reference), *named, output) as given:
+            if not isinstance(given, Rows):
+                direction = job.direction(*named)
+                if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):
+                    inputs.write_lines(job.text(given, direction), output)
+                    return
+                given = inputs.as_table(given, path or source, *direction)
+            with table_writer(output, layout, given.settings) as write:
+                for part in job.table(given.sample(limit) if limit else given, score_references):
+                    write(part)
+
+    with distributed.joined(device) as (device, workers):
+        loaded = api.load(
+            model, checkpoints=checkpoints, prefix=prefix, batch_tokens=batch_tokens, device=device, precision=precision
+        )
+        job = Job(loaded.system, loaded.search(nbest, beam, sample, temperature, length_penalty, seed), name, workers)
+        workers.lead(read_and_write, helper=job)

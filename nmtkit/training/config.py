@@ -38,6 +38,7 @@ class NoiseConfig(Settings, frozen=True):
     swaps: Share = 0.0  # of random neighbours, per item
     drop: Share = 0.1
     mask: Share = 0.1
+    typos: Share = 0.0  # of all sources, in any method, get the misspelling and case noise of `perturb`
 
 
 class DenoisingConfig(Settings, frozen=True):

@@ -31,7 +31,7 @@ class Mixed:
     sentences: int
     by_language: bool = False  # give each batch one target language, so that it needs only one decoder
 
-    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
         edges = np.cumsum([0, *(share(step) for _, share in self.shares)])
         counts = np.diff(np.floor(edges / edges[-1] * updates * self.sentences + rng.random()).astype(int))
         parts = [
@@ -50,7 +50,7 @@ class Turns:
     sentences: int
     tokens: int  # if not 0, batches are measured in these instead
 
-    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
         turns: list[tuple[int, float]] = []
         while len(turns) < updates:
             iteration, turn = divmod(streams.advance("turns", 1), len(self.weights))

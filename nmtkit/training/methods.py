@@ -20,6 +20,7 @@ from nmtkit.training.round_trip import RoundTrip
 from nmtkit.training.run import Progress
 from nmtkit.training.schedule import along
 from nmtkit.training.texts import Texts
+from nmtkit.training.typos import Typos
 
 
 @dataclass
@@ -41,9 +42,10 @@ class Method:
             return Masking(masked, config.masking.windows)
         schedules = _shares(config) if config.batch.mixed else _weights(config)
         scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
+        feed: Mixed | Turns = Turns(scheduled, config.batch.sentences, config.batch.tokens)
         if config.batch.mixed:
-            return Mixed(scheduled, config.batch.sentences, by_language=config.model.kind == "lstm")
-        return Turns(scheduled, config.batch.sentences, config.batch.tokens)
+            feed = Mixed(scheduled, config.batch.sentences, by_language=config.model.kind == "lstm")
+        return Typos(feed, self.vocabulary, config.noise.typos) if config.noise.typos else feed
 
     def _objectives(self) -> Iterator[Objective]:
         config, mono, pairs = self.config, list(enumerate(self.texts.mono)), self.texts.pairs

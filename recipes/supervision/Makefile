@@ -1,32 +1,18 @@
 # How the amount of supervision shapes a translation model: train, analyse every checkpoint, and write a report.
 #   make -f recipes/supervision/Makefile CORPUS=corpus LANGS=en,fr SIZE=desk AMOUNTS='1000 all'
-SHELL := bash
-.SHELLFLAGS := -eo pipefail -c
-.DELETE_ON_ERROR:
-.SECONDARY:
-.SECONDEXPANSION:
-.PHONY: summary runs best FORCE
-
-SIZE ?= desk
+HERE := $(dir $(lastword $(MAKEFILE_LIST)))
 LANGS ?= en,fr
 OUT ?= out/$(SIZE)
-include $(dir $(lastword $(MAKEFILE_LIST)))$(SIZE).mk
+include $(HERE)../common.mk
+.PHONY: best
 
 DATA := $(OUT)/data
-# Without a CORPUS folder, `nmtkit corpus` generates or downloads the SOURCES.
-FETCHED = $(if $(CORPUS),,$(OUT)/options/corpus.done)
-TEXTS = $(or $(CORPUS),$(if $(SOURCES),$(OUT)/fetched),$(error Name a corpus folder: CORPUS=DIR LANGS=$(LANGS)))
 SYSTEMS ?= unsupervised $(foreach amount,$(AMOUNTS),supervised-$(amount) joint-$(amount)) $(COLD)
 BASELINE ?= $(firstword $(filter supervised-%,$(SYSTEMS)) $(SYSTEMS))
-# Monolingual text is made from the pairs if the corpus has none of its own.
-MONO = $(if $(CORPUS),$(wildcard $(CORPUS)/mono.*),$(filter toy mono% news-crawl/%,$(SOURCES)))
-UNPAIR ?= $(if $(MONO),,--unpair)
 # The test set that curves are drawn from.
 CURVES ?= test
 
-# Each step's options. A step runs again when they change, because it depends on a note of them.
-options.corpus = $(SOURCES) --langs $(LANGS)
-options.data = $(TEXTS) --langs $(LANGS) $(PAIRS:%=--train %/train) $(UNPAIR) $(TEXT) $(PREPROCESS)
+options.data = $(CORPUS_OPTIONS) $(TEXT) $(PREPROCESS)
 options.lm = $(LM)
 options.unsupervised = --method unsupervised $(TRAIN) --init $(OUT)/lm
 options.xlm-recipe = --method unsupervised $(XLM) --init $(OUT)/lm
@@ -46,15 +32,7 @@ runs: $(SYSTEMS:%=$(OUT)/runs/%/result.json)
 
 best: $(SYSTEMS:%=$(OUT)/best/%.parquet)
 
-$(OUT)/options/%: FORCE
-	@mkdir -p $(@D); cmp -s <(echo '$(options.$*)') $@ || echo '$(options.$*)' > $@
-
-$(OUT)/options/corpus.done: $(OUT)/options/corpus
-	rm -rf $(OUT)/fetched
-	nmtkit corpus $(options.corpus) -o $(OUT)/fetched
-	@touch $@
-
-$(DATA)/manifest.json: $(OUT)/options/data $(or $(FETCHED),$(wildcard $(CORPUS)/*)) $(wildcard $(PAIRS:%=%/train.*))
+$(DATA)/manifest.json: $(OUT)/options/data $(CORPUS_FILES)
 	nmtkit preprocess $(options.data) -o $(@D)
 
 $(OUT)/lm/result.json: $(OUT)/options/lm $(DATA)/manifest.json

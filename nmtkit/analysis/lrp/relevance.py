@@ -1,6 +1,6 @@
 """The analysis: which rows to explain, with which checkpoint and prefix, and their summary."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from nmtkit.decoding.batched import Search
 from nmtkit.decoding.job import weights_key
 from nmtkit.decoding.translator import Translator
 from nmtkit.device import Compute
+from nmtkit.distributed import ALONE, Workers
 from nmtkit.errors import InputError, UsageError
 from nmtkit.metrics import bootstrap
 from nmtkit.models import checkpoint as checkpoints
@@ -42,6 +43,7 @@ class Relevance(Analysis):
     limit: int | None = 200
     which: str | None = None
     faithfulness: bool = False
+    workers: Workers = ALONE
 
     name = "lrp"
     adds = (
@@ -98,11 +100,9 @@ class Relevance(Analysis):
         columns: dict[str, list[Any]] = {name: [None] * len(table) for name in self.adds}
         for place in places:
             columns["prefix"][place] = self.prefix
-        with progress.bar(str(group), len(places)) as advance:
-            for row, values in self._explain(group, table.take(places)):
-                for name, value in values.items():
-                    columns[name][places[row]] = value
-                advance(1)
+        for row, values in self._explain(group, table.take(places)):
+            for name, value in values.items():
+                columns[name][places[row]] = value
         return columns
 
     @classmethod
@@ -121,38 +121,52 @@ class Relevance(Analysis):
         return measures
 
     def _explain(self, group: Group, table: pa.Table) -> Iterator[tuple[int, dict[str, Any]]]:
-        translator, direction = self._translator(group.step), (group.source_lang, group.target_lang)
-        texts = strings(table, "source"), self._prefixes(translator, table, direction)
-        source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
         twins: dict[tuple[str, str], list[int]] = {}  # a perturbation often leaves a row as it was
-        for row in np.flatnonzero(translator.fits(source) & translator.fits(target)).tolist():
-            twins.setdefault((texts[0][row], texts[1][row]), []).append(row)
-        distinct = list(twins.values())
-        first = np.array([same[0] for same in distinct], np.int64)
-        model, pair, pieces = translator.model, translator.numbers(direction), translator.vocabulary.pieces
-        for number, found in maps.explain(model, self.rule, source.take(first), target.take(first), pair):
-            prefix = target[first[number]]
-            values = {name: getattr(found, name) for name in MEASURES} | {
-                "start_share": found.start[0],
-                **{name: getattr(found, name).tolist() for name in CURVES},
-                "source_pieces": pieces(found.source_ids),
-                "prefix_pieces": pieces(prefix),
-                "predicted_pieces": pieces(found.predicted),
-                "source_map": found.source.tolist(),
-                "prefix_map": [row[:step] for step, row in enumerate(found.prefix.tolist())],
-            }
-            if self.faithfulness:
-                seed = table["id"][first[number]].as_py()
-                values |= zip(_FALLS, faithfulness.falls(model, found, prefix, pair, seed), strict=True)
-            yield from ((row, values) for row in distinct[number])
+        for row, texts in enumerate(zip(strings(table, "source"), self._prefixes(group, table), strict=True)):
+            twins.setdefault(texts, []).append(row)
+        distinct = [(*texts, table["id"][rows[0]].as_py()) for texts, rows in twins.items()]
+        for rows, values in zip(
+            twins.values(), self.workers.ask(self._explain_share, group, items=distinct), strict=True
+        ):
+            yield from ((row, values) for row in rows)
 
-    def _prefixes(self, translator: Translator, table: pa.Table, direction: tuple[str, str]) -> list[str]:
+    def _explain_share(self, group: Group, sentences: Sequence[tuple[str, str, int]]) -> list[dict[str, Any]]:
+        """The columns for each source, prefix and id; none for one that the model cannot read."""
+        translator, direction = self._translator(group.step), (group.source_lang, group.target_lang)
+        *texts, ids = zip(*sentences, strict=True)
+        source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
+        fit = np.flatnonzero(translator.fits(source) & translator.fits(target))
+        model, pair, pieces = translator.model, translator.numbers(direction), translator.vocabulary.pieces
+        results: list[dict[str, Any]] = [{} for _ in sentences]
+        with progress.bar(str(group), len(fit)) as advance:
+            for number, found in maps.explain(model, self.rule, source.take(fit), target.take(fit), pair):
+                values, prefix = results[fit[number]], target[fit[number]]
+                values |= {name: getattr(found, name) for name in MEASURES} | {
+                    "start_share": found.start[0],
+                    **{name: getattr(found, name).tolist() for name in CURVES},
+                    "source_pieces": pieces(found.source_ids),
+                    "prefix_pieces": pieces(prefix),
+                    "predicted_pieces": pieces(found.predicted),
+                    "source_map": found.source.tolist(),
+                    "prefix_map": [row[:step] for step, row in enumerate(found.prefix.tolist())],
+                }
+                if self.faithfulness:
+                    values |= zip(_FALLS, faithfulness.falls(model, found, prefix, pair, ids[fit[number]]), strict=True)
+                advance(1)
+        return results
+
+    def _translate_share(self, group: Group, lines: Sequence[str]) -> list[str]:
+        search = Search(**self._checkpoints[group.step].card.training.get("search", {}))
+        found = self._translator(group.step).translate(lines, (group.source_lang, group.target_lang), search)
+        return [hypotheses[0].text for hypotheses in found]
+
+    def _prefixes(self, group: Group, table: pa.Table) -> list[str]:
         if self.prefix != "model" and "reference" in table.column_names:
             targets = strings(table, "reference")
         elif "hypothesis" in table.column_names:
             targets = strings(table, "hypothesis")
         else:
-            targets = [found[0].text for found in translator.translate(strings(table, "source"), direction, Search())]
+            targets = self.workers.ask(self._translate_share, group, items=strings(table, "source"))
         if self.prefix != "random":
             return targets
         return [
