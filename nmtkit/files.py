@@ -15,6 +15,7 @@ import msgspec
 from nmtkit.errors import InputError, UsageError
 
 STANDARD = Path("-")  # stdin or stdout
+_STDIN = Path("/dev/stdin")
 Record = TypeVar("Record", bound=msgspec.Struct)
 
 
@@ -23,10 +24,11 @@ def display(path: Path) -> str:
 
 
 def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> None:
-    if output is None or output == STANDARD or not output.exists():
+    if output is None or output == STANDARD or not (output.is_file() or output.is_dir()):
         return
     for path in filter(None, inputs):
-        if path != STANDARD and path.exists() and output.samefile(path):
+        path = _STDIN if path == STANDARD else path  # it may be redirected from a file
+        if path.exists() and output.samefile(path):
             raise UsageError(f"{output} is both an input and the output. Give -o another name.")
 
 

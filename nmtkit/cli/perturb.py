@@ -30,17 +30,14 @@ def perturb(
       nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
       nmtkit perturb test.tr --kind case --from tr -o case.tr
     """
-    from nmtkit.analysis.perturbing import Perturber
+    from nmtkit.api import perturbing
     from nmtkit.cli import inputs
     from nmtkit.tables.output import table_writer
     from nmtkit.tables.plain import PlainFiles
     from nmtkit.tables.rows import Rows
-    from nmtkit.text.perturb import DEFAULT_PROBABILITY
 
-    kinds = kind.replace(" ", "").split(",") if kind else list(DEFAULT_PROBABILITY)
-    if not set(kinds) <= set(DEFAULT_PROBABILITY):
-        raise UsageError(f"--kind {kind}: use {' or '.join(DEFAULT_PROBABILITY)}, or both with a comma.")
-    perturber = Perturber({k: DEFAULT_PROBABILITY[k] if probability is None else probability for k in kinds}, seed)
+    perturber = perturbing.perturber(kind, probability, seed)
+    kinds = list(perturber.probabilities)
     a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
     with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
         if isinstance(given, Rows) or inputs.wants_table(output, layout):

@@ -17,6 +17,7 @@ from nmtkit.tables.schema import Settings
 
 Write = Callable[[pa.Table], None]
 _BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".txt": "text", ".parquet": "parquet"}
+_ONLY_READ = (".csv", ".xlsx", ".json", ".tmx", ".sgm")
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _UNESCAPES = {escape: sign for sign, escape in _ESCAPES.items()}
 _VIEW = ("step", "id", "rank", "perturbation", "source", "hypothesis", "reference")
@@ -25,7 +26,11 @@ _VIEW_ROWS = 40
 
 def named_format(path: Path, asked: str | None) -> str | None:
     """The format that `--format` or else the file's extension names."""
-    return asked or _BY_SUFFIX.get(lines.uncompressed(path).suffix.lower())
+    if not asked and lines.suffix(path) in _ONLY_READ:
+        raise UsageError(
+            f"{path}: {lines.suffix(path)} files are not written. Use {', '.join(_BY_SUFFIX)}, or --format."
+        )
+    return asked or _BY_SUFFIX.get(lines.suffix(path))
 
 
 @contextmanager

@@ -95,9 +95,9 @@ def blocks(paths: Sequence[Path], columns: Columns) -> Iterator[pa.Table]:
             yield from _gathered(READERS.get(suffix, delimited.read_tsv)(stream, path, columns), columns)
 
 
-def read_pairs(paths: Sequence[Path], pair: Pair, columns: Mapping[str, str]) -> list[Pair]:
+def read_pairs(paths: Sequence[Path], pair: Pair, columns: Mapping[str, str]) -> Iterator[Pair]:
     found = blocks(paths, Columns(pair, columns))
-    return [row for block in found for row in zip(*block.to_pydict().values(), strict=True)]
+    return (row for block in found for row in zip(*block.to_pydict().values(), strict=True))
 
 
 def _table(sides: Iterable[Sequence[str]], columns: Columns) -> pa.Table:

@@ -36,7 +36,7 @@ for file in (open(path, encoding="utf-8") for path in paths):
 
 def recombine(corpus: Path, pair: tuple[str, str], paths: list[Path], count: int) -> None:
     """Each new pair is the first half of one real pair and the second half of another."""
-    real = parallel.read_pairs(parallel.locate(corpus, pair), pair, {})
+    real = list(parallel.read_pairs(parallel.locate(corpus, pair), pair, {}))
     for side, path in enumerate(paths):
         lines = [row[side].split(" ") for row in real]
         heads = [" ".join(words[: len(words) // 2]) for words in lines]

@@ -1,9 +1,12 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from nmtkit.decoding.translator import Translator
@@ -16,9 +19,11 @@ def test_one_pipe_gives_what_files_give(shell, nmtkit, run, data):
     assert json.loads(piped.stdout) == nmtkit("robustness", "translated.parquet", "--format", "json").json
 
 
-def test_head_ends_a_pipe_quietly(shell, corpus):
-    done = shell(f"nmtkit perturb {corpus}/mono.en --kind case | head -1")
-    assert (len(done.stdout.splitlines()), done.stderr) == (1, b"")
+@pytest.mark.parametrize("layout", ["text", "tsv", "parquet"])
+def test_head_ends_a_pipe_quietly(shell, corpus, layout):
+    Path("long").write_bytes((corpus / "mono.en").read_bytes() * 2)
+    done = shell(f"nmtkit perturb long --kind case --format {layout} | head -1")
+    assert (done.stdout.count(b"\n"), done.stderr) == (1, b"")
 
 
 def test_a_step_that_fails_midway_passes_no_table_on(nmtkit, run, data, monkeypatch):
@@ -34,6 +39,63 @@ def test_a_step_that_fails_midway_passes_no_table_on(nmtkit, run, data, monkeypa
     nmtkit.refuses("translate", run, data / "test.parquet", saying="fails")
     nmtkit.refuses("translate", run, data / "test.parquet", "-o", "earlier.parquet", saying="fails")
     assert Path("earlier.parquet").read_text() == "earlier"
+
+
+def test_the_step_after_a_failed_one_fails_too(shell, corpus, cases):
+    Path("late.fr").write_bytes((corpus / "mono.fr").read_bytes() * 4 + (cases / "latin1.fr").read_bytes())
+    done = shell("nmtkit perturb late.fr --format parquet | nmtkit score -o rows.parquet; echo ${PIPESTATUS[@]}")
+    assert done.stdout == b"1 1\n"
+    assert b"late.fr, line 24003" in done.stderr
+    assert b"Did the step before it fail?" in done.stderr
+    assert not Path("rows.parquet").exists()
+
+
+def test_parquet_passes_through_a_named_pipe_and_stdout_carries_only_data(shell, nmtkit, cases):
+    nmtkit("preprocess", "--train", cases / "plain", "--langs", "en,fr", "-o", "file")
+    done = shell(
+        "mkfifo pipe; cat pipe > noisy.parquet & nmtkit perturb <(cat file/train.parquet) -o pipe && wait && "
+        f"nmtkit preprocess --train <(paste {cases}/plain.{{en,fr}}) --columns en=1,fr=2 --langs en,fr -o piped"
+    )
+    assert (done.returncode, done.stdout, Path("pipe").is_fifo()) == (0, b"", True)
+    assert pq.read_table("noisy.parquet").to_pylist() == nmtkit("perturb", "file/train.parquet").rows
+    assert pq.read_table("piped/train.parquet") == pq.read_table("file/train.parquet")
+
+
+@pytest.mark.parametrize(
+    "command", ["perturb", "translate", "score", "robustness", "reorder", "similarity", "lrp", "report"]
+)
+def test_no_command_writes_over_its_input_or_takes_text_for_a_table(nmtkit, run, bert, cases, command):
+    start = [command, *{"translate": [run], "lrp": [run], "similarity": ["--encoder", bert]}.get(command, [])]
+    shutil.copy(cases / "plain.en", "table.parquet")
+    Path("link").symlink_to("table.parquet")
+    nmtkit.refuses(*start, "table.parquet", "-o", "link", saying="both an input and the output")
+    nmtkit.refuses(*start, "table.parquet", "-o", "out", saying=["table.parquet is not a Parquet table", "text"])
+    pq.write_table(pa.table({"sentence": ["a"]}), "table.parquet")
+    nmtkit.refuses(*start, "table.parquet", "-o", "out", saying=["has the columns sentence", "Expected"])
+
+
+def test_a_file_redirected_to_stdin_is_an_input_too(shell, cases):
+    shutil.copy(cases / "plain.en", "mine")
+    assert b"both an input and the output" in shell("nmtkit perturb --kind case -o mine < mine").stderr
+
+
+def test_a_format_that_is_only_read_is_never_faked(nmtkit, cases):
+    nmtkit.refuses("perturb", cases / "plain.en", "-o", "out.xlsx", saying=["not written", ".tsv"])
+
+
+def test_no_command_s_help_or_usage_error_loads_a_heavy_library(shell):
+    script = """
+import sys, typer
+from nmtkit.cli.main import app
+for name in typer.main.get_command(app).commands:
+    for option, status in (("--help", 0), ("--no-such-option", 2)):
+        try:
+            app([name, option])
+        except SystemExit as end:
+            assert end.code == status
+print(sorted({"torch", "transformers", "pyarrow", "numpy", "typer"} & set(sys.modules)))
+"""
+    assert shell("python -", input=script.encode()).stdout.endswith(b"['typer']\n")
 
 
 def test_text_is_utf8_under_the_c_locale(shell, cases):
@@ -56,7 +118,6 @@ def test_a_terminal_gets_a_readable_view_and_never_parquet(environment):
     "arguments",
     [
         "--help",
-        "train --help",
         "translate --beam x run",
         "preprocess {corpus} --langs en,fr -o data",
         "perturb {corpus}/test.en --kind case",

@@ -29,7 +29,7 @@ LOOK_ALIKES = [("NA", "007"), ("True", "null"), ("1e3", "3.50"), ("#N/A", "2024-
 
 
 def pairs(path, **columns):
-    return parallel.read_pairs(parallel.locate(Path(path), PAIR), PAIR, columns)
+    return list(parallel.read_pairs(parallel.locate(Path(path), PAIR), PAIR, columns))
 
 
 def write_csv(path, rows, **dialect):

@@ -14,7 +14,7 @@ PAIR = "en", "fr"
 
 
 def pairs(path, **columns):
-    return parallel.read_pairs(parallel.locate(Path(path), PAIR), PAIR, columns)
+    return list(parallel.read_pairs(parallel.locate(Path(path), PAIR), PAIR, columns))
 
 
 def test_files_as_people_save_them_give_the_clean_rows(cases):

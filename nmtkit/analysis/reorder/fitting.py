@@ -86,5 +86,5 @@ def _draw(pair: Pair) -> tuple[int, Pair]:
     return zlib.crc32("\n".join(pair).encode()), pair
 
 
-def _read_bitext(path: Path, pair: Pair) -> list[Pair]:
+def _read_bitext(path: Path, pair: Pair) -> Iterable[Pair]:
     return parallel.read_pairs(parallel.locate(path / "train" if path.is_dir() else path, pair), pair, {})
