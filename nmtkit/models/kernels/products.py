@@ -18,6 +18,7 @@ from nmtkit.models.kernels.vectors import (
     parallel,
     part,
     peak,
+    prefetch,
     scratch,
     smaller,
     spread,
@@ -28,6 +29,7 @@ from nmtkit.models.kernels.vectors import (
 Array = np.ndarray
 PANEL = 4 * LANES
 _TINY = np.float32(1e-30)  # the least step, so that a constant row is not divided by zero
+_LINE = 64  # bytes that the cache fetches at once
 _HEIGHT = 6
 _ROWS = 32 * _HEIGHT  # that pass over a panel while it is in the cache
 _DEPTH = 128  # words of a panel that fit the first cache
@@ -151,6 +153,9 @@ def _product(
                 for i in range(block, end, _HEIGHT):
                     rows, some = min(_HEIGHT, end - i), min(_DEPTH, depth - k)
                     here = i - block if depth > _DEPTH else 0
+                    for row in range(i, i + rows):
+                        for j in range(0, PANEL, _LINE // out.itemsize):
+                            prefetch(out, row, panel * PANEL + j)
                     _multiply((x, i, k * per_word), (panels, panel * depth + k, 0), (sums, here, 0), some, rows, k > 0)
                     for row in range(rows if k + some == depth else 0):
                         for j in range(0, PANEL, LANES):
@@ -178,7 +183,9 @@ def _accumulate(
     inputs = x.shape[1]
     for block in range(tokens[0], max(tokens[1], tokens[0] + 1), _TOKENS):  # once even with no tokens, to write zeros
         end, adding = min(block + _TOKENS, tokens[1]), add or block > tokens[0]
-        depth = (end - block + 1) // 2
+        depth, ahead = (end - block + 1) // 2, 0
+        tiles = -(-(vectors[1] - vectors[0]) * LANES // _HEIGHT) * -(-inputs // PANEL)
+        lines = -(-min(_TOKENS, tokens[1] - end) * inputs * x.itemsize // (_LINE * max(tiles, 1)))
         for k in range(depth):
             for j in range(0, inputs, LANES):
                 a, b = _two(x, block + 2 * k, j, end)
@@ -196,6 +203,9 @@ def _accumulate(
             while j < inputs:
                 whole = j + PANEL <= inputs
                 for i in range(left, right, _HEIGHT):
+                    for _ in range(lines):  # the forward pass left the next block's inputs far from the cache
+                        prefetch(x, end, ahead)
+                        ahead += _LINE // x.itemsize
                     places = (pairs, 0, 2 * (i - left)), (panels, j // PANEL * depth, j % PANEL), (d_weights, i, j)
                     if whole:
                         _multiply_turned(places[0], places[1], places[2], depth, min(_HEIGHT, right - i), adding)
