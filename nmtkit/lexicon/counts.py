@@ -1,11 +1,11 @@
-"""A lexicon from co-occurrence counts alone.
+"""A lexicon from co-occurrence counts.
 
 Words are described by how they co-occur with *anchors*, pairs already believed to be translations. The best
 matches become the next anchors. Matching counts directly is the idea of coocmap (Wang 2023).
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import torch
@@ -14,98 +14,93 @@ from torch import Tensor
 from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.device import Compute
-from nmtkit.lexicon import units
+from nmtkit.lexicon import known, spelling, units
+from nmtkit.lexicon.known import Known
 from nmtkit.lexicon.lexicon import CANDIDATES, Lexicon
-from nmtkit.lexicon.matching import Matches, by_shape, csls, mutual_best, normalised
+from nmtkit.lexicon.matching import Matches, by_shape, csls, mutual_best
+from nmtkit.lexicon.profiles import Profiles
 from nmtkit.lexicon.units import Units
-from nmtkit.ragged import Ragged, numbered
-from nmtkit.text import words
+from nmtkit.lexicon.word_list import WordList
 
-_NEAR, _FAR = 3, 12  # window sizes
-_ROUNDS = 24
+_WORDS, _WORDS_OF_MUCH_TEXT, _MUCH_TEXT = 3000, 6000, 1_000_000  # tokens
+_RARE_WORDS = 30_000
+_RANKS = np.geomspace(300, 3000, 12).astype(int).tolist()  # of the anchors, round by round
+_REACH = 1.5  # a round compares this many times as many words as may become anchors
 _FEWEST_ANCHORS = 20
+_KNOWN_WEIGHT = 0.6
 
 
-@dataclass(frozen=True)
-class _Language:
-    words: list[str]  # most frequent first
-    blocks: list[Tensor]  # each [context word, word]
-    frequency: Tensor  # in logs, relative to the most frequent word
-
-    def described_by(self, anchors: Tensor, dtype: torch.dtype) -> Tensor:
-        """[word, feature]"""
-        return normalised(torch.cat([block[anchors] for block in self.blocks]).T).to(dtype)
+def from_data(data: DataFolder, compute: Compute, pairs: int | None = None, words: WordList | None = None) -> Lexicon:
+    """`pairs` is how many real pairs may be read: none by default, and all of them at 0."""
+    texts = units.monolingual(data)
+    given = {} if pairs is None else known.from_pairs(data, pairs, compute.device)
+    return induce(texts, compute, given | (known.from_list(words, texts) if words else {}))
 
 
-def from_data(data: DataFolder, compute: Compute) -> Lexicon:
-    return induce(units.monolingual(data), compute)
+def completed(lexicon: Lexicon, data: DataFolder, compute: Compute, pairs: int | None = None) -> Lexicon:
+    """A lexicon that was read from a word list, with the other words induced around it. Any other stays as it is."""
+    return from_data(data, compute, pairs, lexicon.word_list) if lexicon.word_list else lexicon
 
 
 @torch.inference_mode()
-def induce(texts: Sequence[Units], compute: Compute) -> Lexicon:
-    most = 4000 if min(len(text.sentences) for text in texts) < 100_000 else 6000
-    a, b = (_count(text, most, compute) for text in texts)
-    spelling = _spelling_likeness(a.words, b.words, compute.device)
-    prior = 0.3 * (spelling - 0.3).clamp_(min=0) - 0.06 * (a.frequency[:, None] - b.frequency).abs_()
-    anchors = (spelling > 0.8).nonzero().T
+def induce(texts: Sequence[Units], compute: Compute, given: Known | None = None) -> Lexicon:
+    most = _WORDS if min(len(text.sentences.values) for text in texts) < _MUCH_TEXT else _WORDS_OF_MUCH_TEXT
+    a, b = (Profiles.of(text, min(most, text.repeated()), compute) for text in texts)
+    scores = _scores(a, b, _sureness(given or {}, texts, (len(a.words), len(b.words))).to(compute.device))
+    return _lexicon(texts, scores, given or {})
+
+
+def _scores(a: Profiles, b: Profiles, sure: Tensor) -> Tensor:
+    """[word of a, word of b]"""
+    alike = torch.cat(list(spelling.across(a.words, b.words, sure.device)))
+    first = anchors = ((alike > 0.8) | (sure > 0.4)).nonzero().T
+    prior = alike.sub_(0.3).clamp_(min=0).mul_(0.4).add_(sure, alpha=_KNOWN_WEIGHT)
+    prior.sub_((a.frequency[:, None] - b.frequency).abs_(), alpha=0.03)
     if anchors.shape[1] < _FEWEST_ANCHORS:
         anchors = torch.cat([anchors, _anchors_by_shape(a, b)], dim=1)
-    with progress.bar("lexicon", _ROUNDS) as advance:
-        for number in range(_ROUNDS):
-            cosines = a.described_by(anchors[0], compute.dtype) @ b.described_by(anchors[1], compute.dtype).T
-            scores = csls(cosines.float()).add_(prior)
-            found = mutual_best(scores, int(300 * 1.13**number))
-            anchors = found if found.shape[1] else anchors
+    with progress.bar("lexicon", len(_RANKS)) as advance:
+        for ranks in _RANKS:
+            count = max(prior.shape) if ranks == _RANKS[-1] else int(_REACH * ranks)
+            cosines = a.described_by(anchors[0], count).T @ b.described_by(anchors[1], count)
+            scores = csls(cosines.float()).add_(prior[:count, :count])
+            # First anchors that this round could not judge stay.
+            anchors = torch.cat([mutual_best(scores, ranks), first[:, (first >= count).any(0)]], dim=1)
             advance(1)
-    best = [Matches(*matrix.topk(min(CANDIDATES, matrix.shape[1]))) for matrix in (scores, scores.T)]
-    return Lexicon.of_matches(best, [a.words, b.words], [text.language for text in texts])
+    return scores
 
 
-def _count(text: Units, most: int, compute: Compute) -> _Language:
-    size, ranks = min(most, text.repeated()), text.sentences.values
-    kept = text.sentences.with_values(np.where(ranks < size, ranks, -1))
-    near, far = (counts.to(compute.device) for counts in _cooccurrences(kept, size))
-    around = near + near.T
-    blocks = [_profile(around), 0.5 * _profile(near), 0.5 * _profile(near.T), _profile(far + far.T)]
-    frequency = around.sum(1).log1p()
-    return _Language(text.spellings[:size], [block.T.contiguous() for block in blocks], frequency - frequency[0])
+def _sureness(given: Known, texts: Sequence[Units], shape: tuple[int, int]) -> Tensor:
+    sure = np.zeros(shape, np.float32)
+    for (a, b), value in given.items():
+        row, column = texts[0].numbers.get(a, shape[0]), texts[1].numbers.get(b, shape[1])
+        if row < shape[0] and column < shape[1]:
+            sure[row, column] = value
+    return torch.from_numpy(sure)
 
 
-def _cooccurrences(ranks: Ragged, size: int) -> tuple[Tensor, Tensor]:
-    """[a, b]: the sum of 1/√d over each time b follows a at distance d, within the near and the far window."""
-    counts, values, sentences = np.zeros(size * size, np.float32), ranks.values, ranks.rows
-    for distance in range(1, _FAR + 1):
-        first, second = values[:-distance], values[distance:]
-        together = (sentences[:-distance] == sentences[distance:]) & (first >= 0) & (second >= 0)
-        np.add.at(counts, first[together] * size + second[together], np.float32(distance**-0.5))
-        if distance == _NEAR:
-            near = counts.copy()
-    return torch.from_numpy(near).view(size, size), torch.from_numpy(counts).view(size, size)
-
-
-def _profile(counts: Tensor) -> Tensor:
-    """Damp the counts, and take out most of the few directions that only reflect frequency and word class."""
-    x = normalised(counts.sqrt())
-    basis = torch.randn(x.shape[1], 32, generator=torch.Generator().manual_seed(0)).to(x.device)
-    for _ in range(4):  # a randomised SVD, seeded so that the same text gives the same lexicon
-        basis = torch.linalg.qr(x.T @ (x @ basis)).Q
-    top = basis @ torch.linalg.svd(x @ basis, full_matrices=False).Vh[:15].T
-    x = normalised(x.addmm_(x @ top, top.T, alpha=-0.7))
-    return x.clamp_(max=float(np.quantile(x.flatten()[:: 7 if x.numel() > 1e6 else 1].cpu().numpy(), 0.999)))
-
-
-def _spelling_likeness(first: Sequence[str], second: Sequence[str], device: torch.device) -> Tensor:
-    """The cosine of two words' sets of character 2- and 3-grams, with word ends marked and accents removed."""
-    marked = (f"<{words.without_accents(word)}>" for word in (*first, *second))
-    grams, seen = numbered([sorted({w[i : i + n] for n in (2, 3) for i in range(len(w) - n + 1)}) for w in marked])
-    present = np.zeros((len(grams), len(seen)), bool)
-    present[grams.rows, grams.values] = True
-    shared = present[: len(first)].any(0) & present[len(first) :].any(0)
-    vectors = torch.from_numpy(present[:, shared] / np.sqrt(grams.lengths, dtype=np.float32)[:, None]).to(device)
-    return vectors[: len(first)] @ vectors[len(first) :].T
-
-
-def _anchors_by_shape(a: _Language, b: _Language) -> Tensor:
+def _anchors_by_shape(a: Profiles, b: Profiles) -> Tensor:
     """With no shared spelling, match frequent words by their sorted profiles, as VecMap does."""
     size = min(500, len(a.words), len(b.words))
-    return mutual_best(by_shape(a.blocks[0][:size, :size].T, b.blocks[0][:size, :size].T), size)
+    return mutual_best(by_shape(*(side.blocks[:size, 2:5, :size].sum(1).T.float() for side in (a, b))), size)
+
+
+def _lexicon(texts: Sequence[Units], scores: Tensor, given: Known) -> Lexicon:
+    """The best matches, then known pairs with a word too rare to be matched, then rare words by their stems."""
+    languages = [text.language for text in texts]
+    frequent = [text.spellings[:size] for text, size in zip(texts, scores.shape, strict=True)]
+    best = [Matches(*matrix.topk(min(CANDIDATES, matrix.shape[1]))) for matrix in (scores, scores.T.contiguous())]
+    entries = Lexicon.of_matches(best, frequent, languages).entries
+    matched = [set(words) for words in frequent]
+    rest = {pair: sure for pair, sure in given.items() if pair[0] not in matched[0] or pair[1] not in matched[1]}
+    for side, (own, other) in enumerate(permutations(texts)):
+        direction = own.language, other.language
+        entries += [(*direction, p[side], p[1 - side], round(_KNOWN_WEIGHT * sure, 4)) for p, sure in rest.items()]
+        stems, heads = spelling.stems(own.spellings[:_RARE_WORDS]), best[side].places[:, 0].tolist()
+        # A word of both texts is likely a name, and is best copied.
+        settled = matched[side] | {pair[side] for pair in rest} | other.numbers.keys()
+        entries += [
+            (*direction, word, other.spellings[heads[head]], 0.0)
+            for word, head in zip(own.spellings, np.unique(stems, return_index=True)[1][stems].tolist(), strict=False)
+            if head < len(heads) and word not in settled and not any(map(str.isdigit, word))
+        ]
+    return Lexicon(entries)

@@ -1,5 +1,6 @@
 """A bilingual word list with scored candidates, its file, and translating word by word with it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,6 +40,7 @@ class Precision:
 @dataclass(frozen=True)
 class Lexicon:
     entries: list[Entry]
+    word_list: WordList | None = None  # if it was read from one; `counts.completed` then induces the other words
 
     @staticmethod
     def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> "Lexicon":
@@ -76,13 +78,17 @@ class Lexicon:
             write(pa.table(list(map(list, zip(*self.entries, strict=True))), names=COLUMNS))
 
     @staticmethod
-    def load(path: Path) -> "Lexicon":
+    def load(path: Path, languages: Sequence[str] = ()) -> "Lexicon":
+        """A file of `save`, or, given its two languages, a word list."""
         with lines.reading(path) as stream:
             if lines.is_parquet(stream):
                 table = Parquet(stream, path).read()
                 rows = [table.column_names, *(list(row.values()) for row in table.to_pylist())]
             else:
-                rows = [output.tsv_cells(line) for block in lines.blocks(stream, str(path)) for line in block]
+                text = [line for block in lines.blocks(stream, str(path)) for line in block]
+                if languages and not (text and text[0].startswith(COLUMNS[0])):
+                    return Lexicon._of_list(WordList.parse(text, path, languages), languages)
+                rows = [output.tsv_cells(line) if "\\" in line else line.split("\t") for line in text]
         if not rows or tuple(rows[0]) != COLUMNS:
             raise InputError(f"{path}, line 1: expected the columns {', '.join(COLUMNS)}. Make it with `nmtkit embed`.")
         entries = []
@@ -90,10 +96,18 @@ class Lexicon:
             try:
                 if any(row):
                     source, target, word, translation, score = row
-                    entries.append((source, target, word, translation, float(np.asarray_chkfinite(score, float))))
-            except ValueError as error:
+                    entries.append((source, target, word, translation, float(score)))
+                    if not math.isfinite(entries[-1][-1]):
+                        raise ValueError(score)
+            except (TypeError, ValueError) as error:
                 raise InputError(f"{path}, line {number}: expected four cells of text and a score. Mend it.") from error
         return Lexicon(entries)
+
+    @staticmethod
+    def _of_list(words: WordList, languages: Sequence[str]) -> "Lexicon":
+        a, b = words.header or languages
+        both_ways = (((a, b, first, second, 0.0), (b, a, second, first, 0.0)) for first, second in words.rows)
+        return Lexicon([entry for entries in both_ways for entry in entries], words)
 
 
 class WordByWord:

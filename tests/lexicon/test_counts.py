@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from nmtkit import device
 from nmtkit.corpus import toy
 from nmtkit.errors import InputError
-from nmtkit.lexicon import counts
+from nmtkit.lexicon import counts, profiles
 from nmtkit.lexicon.lexicon import Lexicon, WordByWord
 from nmtkit.lexicon.units import Units
-from nmtkit.ragged import Ragged
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.words import words
 
@@ -37,7 +37,7 @@ def test_with_no_shared_spelling_a_cipher_is_broken(corpus):
     english = [
         " ".join(line.lower().replace(".", "").replace(",", "").split()) for line in read_lines(corpus / "mono.en")
     ]
-    cipher = str.maketrans("abcdefghijklmnopqrstuvwxyz", "абвгдежзиклмнопрстуфхцчшщэ")
+    cipher = str.maketrans("abcdefghijklmnopqrstuvwxyz", "эщшчцхфутсрпонмлкизжедгвба")
     lexicon = counts.induce(
         [
             Units.of_lines(english[:3000], "en"),
@@ -51,9 +51,9 @@ def test_with_no_shared_spelling_a_cipher_is_broken(corpus):
 
 
 def test_cooccurrences_weigh_distance_and_stay_within_a_sentence():
-    near, far = counts._cooccurrences(Ragged.from_rows([[0, -1, 1, -1, 0], [1, 1]]), 2)
+    near, far = profiles.cooccurrences(torch.tensor([0, 5, 1, 2, 0, 1, 1]), torch.tensor([0] * 5 + [1] * 2), 2)
     assert near.flatten().tolist() == pytest.approx([0, 2**-0.5, 2**-0.5, 1])
-    assert far.flatten().tolist() == pytest.approx([0.5, 2**-0.5, 2**-0.5, 1])
+    assert far.flatten().tolist() == pytest.approx([1, 1, 1, 1])
 
 
 def test_words_are_drawn_by_score_and_unknown_ones_copied():
