@@ -16,6 +16,8 @@ from nmtkit.models.linear import Linear
 from nmtkit.models.network import Encoded, EncoderDecoder, normal
 from nmtkit.models.packing import Packed
 
+_SHARPNESS = 3  # outputs lie between -1 and 1, too little to tell rows of unit length apart until these have grown
+
 
 class State(NamedTuple):
     hidden: Tensor
@@ -121,8 +123,8 @@ class LSTM(EncoderDecoder):
 
     def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
         super().__init__(config, pieces, languages)
-        self.scale = config.width**0.5
-        self.tokens = normal(pieces, config.width, 1 / self.scale)
+        self.scale = config.width**0.5 / 2
+        self.tokens = normal(pieces, config.width, config.width**-0.5)
         self.encoder = Encoder(config)
         self.decoders = nn.ModuleList(Decoder(config, pieces) for _ in range(languages))
 
@@ -131,7 +133,7 @@ class LSTM(EncoderDecoder):
 
     def head(self, language: int) -> tuple[Tensor, Tensor]:
         decoder = self.decoder(language)
-        return self.tokens if decoder.table is None else decoder.table, decoder.bias
+        return _SHARPNESS * (self.tokens if decoder.table is None else decoder.table), decoder.bias
 
     def keep_encoder_layers(self, count: int) -> None:
         del self.encoder.forwards[count:], self.encoder.backwards[count:]

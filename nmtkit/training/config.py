@@ -29,7 +29,7 @@ class BatchConfig(Settings, frozen=True):
     mixed: bool = True  # all objectives share each batch; otherwise they take turns, an update each
     sentences: Positive = 128  # over all workers
     tokens: Count = 2000  # in a batch of one objective; 0 counts sentences there too
-    ahead: Positive = 8  # updates whose examples are made, and so back-translated, at once
+    ahead: Positive = 32  # updates whose examples are made, and so back-translated, at once
     longest: Positive = 254  # sentences with more pieces are skipped
 
 

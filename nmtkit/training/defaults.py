@@ -24,7 +24,7 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     steps = steps or min(max(int(_PASSES.get(method, 10) * per_pass) // 100 * 100, _FEWEST_STEPS), _MOST_STEPS)
     rate = min(4e-3, 4e-3 * (128 / model.width) ** 1.415)  # through the rates measured at widths 128 and 256
     if model.kind == "lstm":
-        rate = min(4e-3, 4e-3 * 256 / model.width)
+        rate = 6e-3 * min(1, 256 / model.width)
     rate /= 2 if masks or model.norm == "post" else 1
     rate /= 4 if tunes and method != "round-trip" else 1
     found: dict[str, Any] = {

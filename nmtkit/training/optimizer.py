@@ -1,7 +1,11 @@
 """The update: AdamW or SGD on one flat float32 copy of the weights, of which the model holds a rounded copy."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw  # the optimizer classes would spend a second importing the compiler
+from torch.optim.sgd import sgd
 
 from nmtkit.device import Compute
 from nmtkit.distributed import ALONE, Workers
@@ -9,8 +13,6 @@ from nmtkit.models.network import Network
 from nmtkit.training.batches import Batch
 from nmtkit.training.config import OptimizerConfig
 from nmtkit.training.gradient import Gradient, flat_size, views
-
-_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
 class Optimizer:
@@ -36,22 +38,11 @@ class Optimizer:
         for weight, view in zip(model.parameters(), views(model, self._working), strict=True):
             weight.data = view
         self._gradient = Gradient(model, self.master, workers, pieces)
-        self.master.grad = self._gradient.values
         self._held = None if held is None else held.to(compute.device)[:, None]
-        self._rule = self._make_rule()
+        self._moments = {name: torch.zeros_like(self.master) for name in ("mean", "square") if config.kind == "adamw"}
+        self._steps = self.master.new_zeros((), dtype=torch.float32)
         self.failures = self.master.new_zeros(())  # updates in a row whose loss or gradient was not finite
         self._totals = self.master.new_zeros(2)  # loss and tokens
-
-    def _make_rule(self) -> torch.optim.Optimizer:
-        config, master = self.config, self.master
-        if config.kind == "sgd":
-            return torch.optim.SGD([master], weight_decay=config.weight_decay, fused=True)
-        adam = torch.optim.AdamW([master], betas=config.betas, weight_decay=config.weight_decay, fused=True)
-        adam.state[master] = {
-            name: master.new_zeros((), dtype=torch.float32) if name == "step" else torch.zeros_like(master)
-            for name in _MOMENTS
-        }
-        return adam
 
     def update(self, batch: Batch, rate: float, freedom: float = 0.0) -> None:
         """`freedom` is the share of their step that held vectors take."""
@@ -63,17 +54,36 @@ class Optimizer:
             gradients["vectors"].masked_fill_(self._held & (not freedom), 0)  # or it would count towards clipping
         norm = torch.linalg.vector_norm(self._gradient.values)
         failed = ~(norm + loss).isfinite()
-        # The fused step divides by `grad_scale` and does nothing if `found_inf`, as it does for loss scaling.
         scale = (norm / self.config.clip).clamp(min=tokens if self.config.mean == "tokens" else batch.sentences)
-        vars(self._rule).update(grad_scale=scale.float(), found_inf=failed.float())
-        self._rule.param_groups[0]["lr"] = rate
-        self._rule.step()
+        self._step(rate, scale.float(), failed.float())
         if self._held is not None:
             vectors = self._named["vectors"]
             vectors.copy_(before.lerp_(vectors, freedom).where(self._held, vectors))
         self._working.copy_(self.master)
         self.failures = (self.failures + 1) * failed
         self._totals += torch.stack([loss, loss.new_full((), tokens)]).masked_fill_(failed, 0)
+
+    def _step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
+        """The fused rules can divide the gradient and skip a step, as they do for loss scaling."""
+        config, given = self.config, ([self.master], [self._gradient.values])
+        options: dict[str, Any] = {"lr": rate, "weight_decay": config.weight_decay, "maximize": False, "fused": True}
+        options |= {"grad_scale": divisor, "found_inf": skip}
+        if config.kind == "sgd":
+            sgd(*given, [None], momentum=0, dampening=0, nesterov=False, **options)
+        else:
+            (mean, square), (beta1, beta2) = self._moments.values(), config.betas
+            adamw(
+                *given,
+                [mean],
+                [square],
+                [],
+                [self._steps],
+                amsgrad=False,
+                beta1=beta1,
+                beta2=beta2,
+                eps=1e-8,
+                **options,
+            )
 
     def mean_loss(self) -> float | None:
         """Per token, since the last call."""
@@ -85,8 +95,8 @@ class Optimizer:
         return {name: view.to("cpu", copy=True) for name, view in self._named.items()}
 
     def state(self) -> dict[str, Tensor]:
-        own = {"weights": self.master, "failures": self.failures, "totals": self._totals}
-        return own | self._rule.state.get(self.master, {})
+        own = {"weights": self.master, "failures": self.failures, "totals": self._totals, "steps": self._steps}
+        return own | self._moments
 
     def restore(self, state: dict[str, Tensor], workers: Workers = ALONE) -> None:
         """Only the leader has read the state."""

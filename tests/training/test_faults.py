@@ -19,7 +19,7 @@ from nmtkit.models.transformer import LanguageModel
 # Forking after the imports makes a restart cheap. Each child is killed at a random file operation, or just after it.
 KILLER = """
 import json, os, random, signal, sys, threading
-import torch._dynamo, nmtkit.training.session
+import nmtkit.training.session
 from nmtkit.cli.main import app
 
 def train(output, events=None, delay=0):

@@ -59,7 +59,7 @@ def test_updates_equal_stock_clipping_and_adamw(clip):
         torch.nn.utils.clip_grad_norm_(twin.parameters(), clip)
         stock.step()
     moments = [stock.state[weight]["exp_avg"] for weight in twin.parameters()]
-    torch.testing.assert_close(views(model, ours.state()["exp_avg"]), moments, atol=1e-6, rtol=1e-3)
+    torch.testing.assert_close(views(model, ours.state()["mean"]), moments, atol=1e-6, rtol=1e-3)
     torch.testing.assert_close(model.output_table, twin.output_table, atol=1e-5, rtol=0)
 
 
