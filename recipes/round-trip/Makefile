@@ -23,7 +23,8 @@ options.round-trip = $(OUT)/data-words --method round-trip --pairs $(AMOUNT) \
 	--init $(OUT)/runs/baseline --lm $(OUT)/lm $(LSTM) $(ROUND_TRIP)
 options.no-reward = $(options.round-trip) --set round_trip.weight=0
 options.joint = $(OUT)/data-plain --method joint --pairs $(AMOUNT) $(JOINT)
-options.tables = $(SYSTEMS) $(SCORE)
+options.score = $(SCORE)
+options.tables = $(SYSTEMS)
 # What must be made before the folders that some options name.
 needs = $(addsuffix /manifest.json,$(filter $(OUT)/data-%,$1)) $(addsuffix /result.json,$(filter $(OUT)/runs/% $(OUT)/lm,$1)) \
 	$(patsubst %/mapped,%/lexicon.tsv,$(filter %/mapped,$1))
@@ -45,8 +46,11 @@ $(OUT)/lm/result.json: $(OUT)/options/lm $(call needs,$(options.lm))
 $(OUT)/runs/%/result.json: $(OUT)/options/% $$(call needs,$$(options.$$*))
 	nmtkit train $(options.$*) --overwrite-changed -o $(@D)
 
-$(OUT)/translations/%.parquet: $(OUT)/runs/%/result.json $(OUT)/data-words/manifest.json
-	nmtkit translate $(<D) $(OUT)/data-words/test.parquet -o $@
+$(OUT)/translations/%.parquet: $(OUT)/runs/%/result.json $(OUT)/data-words/manifest.json $(OUT)/options/score
+	rm -rf $@.parts
+	for set in $(OUT)/data-words/test*.parquet; do nmtkit translate $(<D) $$set -o $@.parts/$${set##*/}; done
+	nmtkit score $@.parts/* --tokenize moses $(SCORE) --quiet -o $@
+	rm -r $@.parts
 
 $(OUT)/tables.md: $(SYSTEMS:%=$(OUT)/translations/%.parquet) $(OUT)/options/tables
 	python $(HERE)tables.py $(filter %.parquet,$^) $(SCORE) > $@
