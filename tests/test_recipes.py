@@ -49,3 +49,11 @@ def test_the_paper_size_downloads_what_it_can_and_asks_for_the_rest(shell, corpu
     assert "CORPUS=DIR" in plan("LANGS=en,de")
     assert "nmtkit corpus" not in plan(f"CORPUS={corpus}")
     assert "--unpair" in plan("SOURCES=multi30k")
+
+
+def test_the_round_trip_study_downloads_pairs_and_text_in_each_language(shell):
+    make = f"{MAKE.replace('supervision', 'round-trip')} -n SIZE=paper"
+    (sources,) = re.findall(r"nmtkit corpus (.*) --langs", shell(f"{make} LANGS=tr,es").stdout.decode())
+    requests = [names.parse(source, ("es", "tr")) for source in sources.split()]
+    assert [request.wanted for request in requests if request.split == "mono"] == [("es",), ("tr",)]
+    assert b"CORPUS=DIR" in shell(f"{make} LANGS=en,fr").stderr
