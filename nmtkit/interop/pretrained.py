@@ -11,11 +11,13 @@ from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Hypothesis, LineTranslator, Seeds
 from nmtkit.device import upload
 from nmtkit.interop.prompts import Prompt
+from nmtkit.progress import counted, warn
 from nmtkit.ragged import Ragged, length_batches
 from nmtkit.text.languages import Direction
 from nmtkit.text.words import composed
 
 LONGEST = 128  # pieces. These models learnt from single sentences, and leave out parts of a paragraph.
+_ROOM = 2  # times our own length limit: T5 may spell French in over twice the pieces of its English
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 16_384}
 _LOGITS_AT_ONCE = 1 << 26
 
@@ -47,7 +49,7 @@ class Pretrained(LineTranslator):
         self, source: Ragged, direction: Direction, search: Search, seeds: Seeds, advance: Callable[[int], None]
     ) -> list[Hypothesis]:
         prompt, (slope, extra) = self.prompt(direction), search.limit
-        limits = np.minimum((slope * source.lengths).astype(np.int64) + extra, self.positions)
+        limits = np.minimum(_ROOM * ((slope * source.lengths).astype(np.int64) + extra), self.positions)
         each = search.nbest if search.sample else search.beam
         batches, found = length_batches(source.lengths + 2, self.batch_tokens // each), []
         for batch in batches:
@@ -60,6 +62,10 @@ class Pretrained(LineTranslator):
         order = (np.argsort(np.concatenate(batches))[:, None] * search.nbest + np.arange(search.nbest)).ravel()
         written, owners = Ragged.concatenate(found).take(order), np.arange(len(source)).repeat(search.nbest)
         texts = [self.tokenizer.decode(ids, skip_special_tokens=True) for ids in written]
+        if empty := sum(not text.strip() for text in texts):
+            warn(f"The model wrote nothing for {counted(empty, 'sentence')}.")
+        if unknown := sum(self.tokenizer.unk_token_id in ids for ids in written):
+            warn(f"The model could not spell some character, which is left out, in {counted(unknown, 'sentence')}.")
         log_probs = self._rescore(source.take(owners), written, prompt)
         return list(map(Hypothesis, texts, log_probs.tolist(), (written.lengths >= limits[owners]).tolist()))
 

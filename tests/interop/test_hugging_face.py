@@ -30,6 +30,13 @@ def table(nmtkit, folder, *options, lines=LINES):
     return nmtkit("translate", folder, *options, stdin="\n".join(lines)).rows
 
 
+def favour(folder, name, token, amount):
+    shutil.copytree(folder, name)
+    weights = safetensors.torch.load_file(f"{name}/model.safetensors")
+    weights["final_logits_bias"][0, token] += amount
+    safetensors.torch.save_file(weights, f"{name}/model.safetensors")
+
+
 @pytest.mark.parametrize("family", ["marian", "marked", "t5", *CODES])
 def test_the_output_is_that_of_generate(nmtkit, build, marian, t5, family):
     prefix, steering = "", {}
@@ -43,7 +50,7 @@ def test_the_output_is_that_of_generate(nmtkit, build, marian, t5, family):
     else:
         (folder, model, tokenizer), prefix = (t5, "translate English to French: ") if family == "t5" else (marian, "")
     for row in table(nmtkit, folder, "--beam", 1, lines=LINES[:2]):
-        limit = 2 * len(tokenizer.tokenize(row["source"])) + 10 + ("forced_bos_token_id" in steering)
+        limit = 4 * len(tokenizer.tokenize(row["source"])) + 20 + ("forced_bos_token_id" in steering)
         inputs = tokenizer(prefix + row["source"], return_tensors="pt")
         (ids,) = model.generate(**inputs, **steering, max_new_tokens=limit, forced_eos_token_id=None)
         assert (
@@ -59,10 +66,7 @@ def test_the_output_is_that_of_generate(nmtkit, build, marian, t5, family):
 
 def test_beams_are_those_of_generate_and_references_are_scored(nmtkit, marian):
     folder, model, tokenizer = marian
-    shutil.copytree(folder, "eager")
-    weights = safetensors.torch.load_file("eager/model.safetensors")
-    weights["final_logits_bias"][0, tokenizer.eos_token_id] += 6  # so that sentences end before any limit
-    safetensors.torch.save_file(weights, "eager/model.safetensors")
+    favour(folder, "eager", tokenizer.eos_token_id, 6)  # so that sentences end before any limit
     model = type(model).from_pretrained("eager")
     Path("test.fr").write_text(f"{FRENCH}\n" * 3)
     search = {"num_beams": 3, "num_return_sequences": 2, "length_penalty": 0.0, "max_new_tokens": 60}
@@ -116,6 +120,12 @@ def test_splitting_loses_no_text_and_strands_no_mark(line):
     parts = ["".join(map(chr, part)) for part in Letters()._parts([line], "gu")[0]]
     assert "".join(parts).replace(" ", "") == line.replace(" ", "")
     assert all(0 < len(part) <= 48 and not part.startswith("ા") for part in parts)
+
+
+@pytest.mark.parametrize(("token", "saying"), [("</s>", "wrote nothing"), ("<unk>", "could not spell")])
+def test_text_that_the_model_leaves_out_is_reported(nmtkit, marian, token, saying):
+    favour(marian[0], "model", marian[2].convert_tokens_to_ids(token), 100)
+    assert saying in nmtkit("translate", "model", "--beam", 1, stdin="A").err
 
 
 def test_a_literal_marker_is_text(t5, marian):

@@ -58,10 +58,11 @@ def test_marian_has_the_same_ids_and_logits(nmtkit, build, marian, marked):
 
 def test_converted_marian_translates_explains_and_trains(nmtkit, marian, corpus):
     nmtkit("convert", marian[0], "-o", "opus")
-    options = "--beam", 1, "--precision", "float32", "--format", "parquet"
+    Path("test.fr").write_text(FR)
+    options = "--beam", 1, "--precision", "float32", "--reference", "test.fr", "--score-references"
     ours, theirs = (nmtkit("translate", model, *options, stdin=EN) for model in ("opus", marian[0]))
-    assert ours.rows[0]["hypothesis"] == theirs.rows[0]["hypothesis"]
-    assert ours.rows[0]["log_prob"] == pytest.approx(theirs.rows[0]["log_prob"], abs=1e-3)
+    assert theirs.rows[0]["hypothesis"].startswith(ours.rows[0]["hypothesis"] or "?")  # its length limit is higher
+    assert ours.rows[0]["reference_log_prob"] == pytest.approx(theirs.rows[0]["reference_log_prob"], abs=1e-3)
     assert 0 < nmtkit("lrp", "opus", "--format", "json", stdin=ours.out).json[0]["source_contribution"] < 1
     assert "not trained to translate fr-en" in nmtkit("translate", "opus", "--to", "en", stdin=FR).err
     assert_trains(nmtkit, "opus", corpus)
@@ -90,7 +91,8 @@ def test_marian_as_older_releases_of_transformers_saved_it(nmtkit, marian):
     Path("old/config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | search))
     nmtkit("convert", "old", "-o", "opus")
     options = "--beam", 1, "--precision", "float32"
-    assert len({nmtkit("translate", name, *options, stdin=EN).out for name in (folder, "old", "opus")}) == 1
+    new, old, ours = (nmtkit("translate", name, *options, stdin=EN).lines[0] for name in (folder, "old", "opus"))
+    assert ours and new == old and old.startswith(ours)
 
 
 def assert_trains(nmtkit, model, corpus):
