@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from nmtkit.device import Compute, upload
 from nmtkit.errors import InputError, UsageError
-from nmtkit.models import checkpoint
+from nmtkit.models import checkpoint, linear
 from nmtkit.ragged import Ragged, length_batches
 from nmtkit.text import languages, vocabulary
 from nmtkit.text.words import composed
@@ -121,6 +121,7 @@ class _Pretrained:
                 _stop, with_kwargs=True
             )
         self._model.to(compute.device, compute.dtype).eval()
+        linear.adopt(self._model)
         marked = self._tokenizer("a", return_special_tokens_mask=True)
         first, last = marked["special_tokens_mask"].index(0), marked["special_tokens_mask"][::-1].index(0)
         self._opening, self._closing = (

@@ -86,6 +86,13 @@ class Linear(nn.Linear):
         return F.linear(x, weight, self.bias)
 
 
+def adopt(model: nn.Module) -> None:
+    """Make the plain linear layers of someone else's network take the same route."""
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
+
+
 def quantize(model: nn.Module) -> None:
     """Multiply in int8 from now on, with a scale for each output's weights and for each token's activations."""
     for module in model.modules():

@@ -46,7 +46,7 @@ def called_with(layer, x, weight, bias=None):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), TYPES)
-@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 16, 16), (7, 80, 37), (9, 24, 5), (401, 528, 203)])
+@pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 16, 16), (7, 80, 37), (9, 24, 5), (401, 1040, 203)])
 @torch.no_grad()
 def test_a_packed_product_equals_torch_s(dtype, tolerance, rows, inputs, outputs):
     x, weight, bias = (torch.randn(shape).to(dtype) for shape in ((2, rows, inputs), (outputs, inputs), (outputs,)))
@@ -116,9 +116,9 @@ def test_a_bad_number_reaches_the_loss(dtype, bad):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @torch.no_grad()
 def test_int8_is_close_and_a_row_ignores_its_neighbours(dtype):
-    layer = linear.Linear(528, 75, dtype=dtype).eval()
+    layer = linear.Linear(1040, 75, dtype=dtype).eval()
     layer.weight[3], layer.bias[:] = 0, 0
-    x = (torch.randn(300, 528) * torch.logspace(-3, 3, 300)[:, None]).to(dtype)
+    x = (torch.randn(300, 1040) * torch.logspace(-3, 3, 300)[:, None]).to(dtype)
     x[1], x[2] = 0, 7
     exact, plain = F.linear(x.double(), layer.weight.double()), layer(x)
     linear.quantize(layer)

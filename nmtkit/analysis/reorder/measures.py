@@ -99,9 +99,9 @@ class Reorder(Analysis):
         mismatched = [output[other] if other >= 0 else () for other in others]
         for side in (side for side in SIDES if has(table, side)):
             given = fitting.split(strings(table, side), self.pretokenized)
-            true, usable = self._links(group, side, given, output), links.alignable(given, output)
-            ranks = order.ranks(true)
-            chance_ranks = order.ranks(self._links(group, side, given, mismatched))
+            both, usable = self._links(group, side, given * 2, output + mismatched), links.alignable(given, output)
+            true, by_chance = map(both.take, np.arange(len(both)).reshape(2, -1))
+            ranks, chance_ranks = order.ranks(true), order.ranks(by_chance)
             columns |= _order_columns(side, ranks, given, output)
             columns |= _order_columns(f"{side}_chance", chance_ranks, given, mismatched)
             columns[f"links_{side}"] = np.where(usable, links.to_pharaoh(true), np.array(None))

@@ -31,8 +31,9 @@ PANEL = 4 * LANES
 _TINY = np.float32(1e-30)  # the least step, so that a constant row is not divided by zero
 _LINE = 64  # bytes that the cache fetches at once
 _HEIGHT = 6
-_ROWS = 32 * _HEIGHT  # that pass over a panel while it is in the cache
-_DEPTH = 128  # words of a panel that fit the first cache
+_ROWS = 64 * _HEIGHT  # that pass over a panel while it is in the cache
+_DEPTH = 256  # words of a panel used at once
+_FEW_ROWS = 8 * _HEIGHT  # for each thread
 _TOKENS, _OUTPUTS = 192, 384  # in a block of the weights' gradient
 _multiply, _multiply_turned = tile(_HEIGHT, PANEL // LANES), tile(_HEIGHT, PANEL // LANES, turned=True)
 _multiply_edge = tile(_HEIGHT, 1, turned=True)
@@ -142,7 +143,7 @@ def _product(
 ) -> None:
     per_word, outputs = 4 // x.itemsize, out.shape[1]
     depth, count = x.shape[1] // per_word, -(-outputs // PANEL)
-    if len(x) >= shares * _ROWS // 4:
+    if len(x) >= shares * _FEW_ROWS:
         (top, bottom), (left, right) = part(len(x), share, shares), (0, count)
     else:  # with few rows the time goes into reading the weights, so those are shared out
         (top, bottom), (left, right) = (0, len(x)), part(count, share, shares)
