@@ -10,14 +10,14 @@ from nmtkit import device, files
 from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import ctranslate2, hub, marian, xlm
 from nmtkit.interop.importing import Loaded
-from nmtkit.models import checkpoint
+from nmtkit.models import checkpoint, checksums
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.transformer import Transformer
 from nmtkit.progress import say, warn
 from nmtkit.text import languages
 from nmtkit.text import vocabulary as vocabularies
 
-_WRITTEN = {checkpoint.WEIGHTS_FILE, checkpoint.CONFIG_FILE, *vocabularies.FILES, *ctranslate2.FILES}
+_WRITTEN = {checkpoint.WEIGHTS_FILE, checksums.FILE, checkpoint.CONFIG_FILE, *vocabularies.FILES, *ctranslate2.FILES}
 
 
 def convert(
