@@ -17,7 +17,7 @@ from nmtkit.tables.arrow import where
 from nmtkit.tables.spool import Spool
 from nmtkit.text.words import composed, sentence_keys
 
-# Two of 100M different sentences share a 64-bit hash in one corpus of 3,700, and then one is dropped needlessly.
+# Hashes of a sentence as written and of its `sentence_keys` form, and its length.
 _ENTRY = np.dtype([("text", np.uint64), ("key", np.uint64), ("characters", np.uint32)])
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.05, 1000

@@ -183,9 +183,9 @@ def _write(staged: Path, shares: Mapping[str, Sequence[_Share]], pair: Pair) -> 
 
 
 def _direction(name: str, pair: Pair) -> Pair | None:
-    """A test set named `en-gu` or `engu` is for that direction alone."""
-    label = name.removeprefix("test-").casefold()
-    return next(((a, b) for a, b in (pair, pair[::-1]) if label in (f"{a}-{b}".casefold(), (a + b).casefold())), None)
+    """A test set whose name ends in `en-gu` or `engu` is for that direction alone."""
+    ways = pair, pair[::-1]
+    return next(((a, b) for a, b in ways if name.lower().endswith((f"-{a}-{b}".lower(), f"-{a}{b}".lower()))), None)
 
 
 def _refuse_empty(training: dict[str, Text], sources: Sources) -> None:

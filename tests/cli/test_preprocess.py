@@ -107,13 +107,14 @@ def test_each_smaller_sample_of_pairs_lies_inside_the_larger(data):
     assert [list(side)[:10] for side in large] == [list(side) for side in small]
 
 
-def test_a_test_set_named_for_a_direction_is_used_only_that_way(nmtkit, pair):
+@pytest.mark.parametrize("name", ["fr-en", "wmt20-fr-en", "wmt20-FREN"])
+def test_a_test_set_named_for_a_direction_is_used_only_that_way(nmtkit, pair, name):
     nmtkit(
-        "preprocess", "--train", "other", "--test", f"fr-en={pair('p', 'plain.en', 'plain.fr')}", *LANGS, "-o", "data"
+        "preprocess", "--train", "other", "--test", f"{name}={pair('p', 'plain.en', 'plain.fr')}", *LANGS, "-o", "data"
     )
-    rows = nmtkit("perturb", "data/test-fr-en.parquet").rows
-    assert {(row["test_set"], row["source_lang"]) for row in rows} == {("test-fr-en", "fr")}
-    nmtkit.refuses("perturb", "data/test-fr-en.parquet", "--from", "en", saying="fr-en alone")
+    rows = nmtkit("perturb", f"data/test-{name}.parquet").rows
+    assert {(row["test_set"], row["source_lang"]) for row in rows} == {(f"test-{name}", "fr")}
+    nmtkit.refuses("perturb", f"data/test-{name}.parquet", "--from", "en", saying="fr-en alone")
 
 
 def test_a_vocabulary_can_be_reused_and_monolingual_text_sampled(nmtkit, corpus, run):

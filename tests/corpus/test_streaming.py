@@ -148,3 +148,11 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_folder(nmtkit, shell, cases
     assert b"data" in done.stderr
     assert [path.name for path in Path().iterdir()] == ["data"]
     assert Path("data/manifest.json").read_bytes() == before
+
+
+def test_the_scale_benchmark_runs(shell, corpus):
+    script = Path(__file__).parents[2] / "recipes/benchmarks/scale.py"
+    done = shell(f"python {script} {corpus}/train work --pairs 500 --vocab-size 400")
+    assert done.returncode == 0, done.stderr
+    rows = [line.split(" | ") for line in done.stdout.decode().splitlines()[2:]]
+    assert [row[:2] for row in rows] == [["| preprocess", "500"], ["| sentencepiece", "500"]]
