@@ -120,7 +120,7 @@ def data(nmtkit, corpus):
 def micro():
     """Options for a run of a few seconds."""
     settings = "model.layers=1", "model.width=32", "model.heads=2", "model.feed_forward=64"
-    settings += "batch.sentences=16", "batch.tokens=200", "validation.sentences=20", "masking.windows=4"
+    settings += "batch.sentences=16", "validation.sentences=20", "masking.windows=4"
     return [word for setting in settings for word in ("--set", setting)]
 
 

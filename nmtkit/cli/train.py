@@ -18,7 +18,7 @@ def train(
         str | None, Option("--to", metavar="LANG", help="Learn only this direction, from pairs. Default: both.")
     ] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this model, which fixes --arch.")] = None,
-    lexicon: Annotated[Path | None, Option(metavar="FILE", help="From `embed`. Default: induce one.")] = None,
+    lexicon: Annotated[Path | None, Option(metavar="FILE", help="From `embed`, or a two-column word list.")] = None,
     vectors: Annotated[
         Path | None, Option(metavar="PREFIX", help="Hold PREFIX.LANG.vec, from `embed`, fixed in the encoder.")
     ] = None,

@@ -1,7 +1,7 @@
 """Checkpoint folders, and finding them in a run. Loading one runs no code."""
 
-import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -111,13 +111,26 @@ class _SkipInitialisation(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, str] | None = None) -> None:
+    """Straight from their memory. Making bytes of them first would take twice as much again."""
+    with files.staging(path) as scratch:
+        staged = scratch / path.name
+        try:
+            safetensors.torch.save_file({name: x.cpu() for name, x in tensors.items()}, staged, notes)
+        except safetensors.SafetensorError as error:
+            raise InputError(f"Cannot write {path}: {error}.") from error
+        staged.chmod(path.parent.stat().st_mode & 0o666)  # safetensors leaves it to its owner alone
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+        staged.replace(path)
+
+
 def save(folder: Path, card: Card, weights: Mapping[str, Tensor], vocabulary: Vocabulary) -> None:
-    content = safetensors.torch.save({name: weight.cpu() for name, weight in weights.items()})
     with files.staging(folder) as scratch:
         staged = scratch / folder.name
-        files.write_bytes(staged / WEIGHTS_FILE, content)
+        write_tensors(staged / WEIGHTS_FILE, weights)
         vocabulary.save(staged)
-        card = msgspec.structs.replace(card, weights=hashlib.sha256(content).hexdigest())
+        card = msgspec.structs.replace(card, weights=checksums.of(staged / WEIGHTS_FILE))
         files.write_record(staged / CONFIG_FILE, card)
         checksums.write(staged, {WEIGHTS_FILE: card.weights})
         files.remove(folder)

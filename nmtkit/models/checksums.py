@@ -11,17 +11,17 @@ FILE = "SHA256SUMS"
 
 def write(folder: Path, known: dict[str, str]) -> None:
     """For every file in the folder. Those `known` already are not read again."""
-    lines = (f"{known.get(path.name) or _of(path)}  {path.name}\n" for path in sorted(folder.iterdir()))
+    lines = (f"{known.get(path.name) or of(path)}  {path.name}\n" for path in sorted(folder.iterdir()))
     files.write_bytes(folder / FILE, "".join(lines).encode())
 
 
 def verify(path: Path) -> None:
-    if f"{_of(path)}  {path.name}".encode() not in path.with_name(FILE).read_bytes().splitlines():
+    if f"{of(path)}  {path.name}".encode() not in path.with_name(FILE).read_bytes().splitlines():
         raise InputError(
             f"{path} is cut off or damaged: it does not match {FILE}. Copy it again, or use another checkpoint."
         )
 
 
-def _of(path: Path) -> str:
+def of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

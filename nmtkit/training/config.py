@@ -28,7 +28,7 @@ class OptimizerConfig(Settings, frozen=True):
 class BatchConfig(Settings, frozen=True):
     mixed: bool = True  # all objectives share each batch; otherwise they take turns, an update each
     sentences: Positive = 128  # over all workers
-    tokens: Count = 2000  # in a batch of one objective; 0 counts sentences there too
+    tokens: Count = 0  # if not 0, batches are measured in these instead
     ahead: Positive = 32  # updates whose examples are made, and so back-translated, at once
     longest: Positive = 254  # sentences with more pieces are skipped
 
@@ -38,6 +38,7 @@ class NoiseConfig(Settings, frozen=True):
     swaps: Share = 0.0  # of random neighbours, per item
     drop: Share = 0.1
     mask: Share = 0.1
+    split: Share = 0.0  # of the pieces of all sources, in any method, fall into smaller ones
     typos: Share = 0.0  # of all sources, in any method, get the misspelling and case noise of `perturb`
 
 
@@ -49,6 +50,7 @@ class DenoisingConfig(Settings, frozen=True):
 
 class BackTranslationConfig(Settings, frozen=True):
     warm_start: Share = 0.4  # the fraction of the run in which sources are made word by word
+    word_share: Share = 0.25  # of the sources are still made so afterwards
     temperature: Rate = 0.03  # of the choice among a word's translations
     own_pieces: bool = True  # generate only pieces seen in the output language
     limit: tuple[Amount, Count] = (1.5, 5)

@@ -6,7 +6,7 @@ from nmtkit.models.checkpoint import Card
 from nmtkit.training.config import Config
 from nmtkit.training.texts import Texts
 
-_PASSES = {"joint": 15, "mlm": 20, "tlm": 20}  # and 10 for the rest
+_PASSES = {"joint": 15, "mlm": 20, "tlm": 20, "round-trip": 3}  # and 10 for the rest
 _FEWEST_STEPS, _MOST_STEPS = 1000, 300_000  # a shorter warm start than 400 updates is fatal
 
 
@@ -19,7 +19,9 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     model, method, masks = given.model, given.method, given.method in ("mlm", "tlm")
     tunes = bool(init and init.is_translator)
     sentences = 128 if model.width <= 256 else model.width
-    per_pass = texts.tokens / (given.masking.windows * given.masking.length) if masks else texts.sentences / sentences
+    sentences //= 2 if method == "round-trip" else 1  # each gives four examples
+    per_batch = texts.per_batch(given.batch) if given.batch.tokens else sentences
+    per_pass = texts.tokens / (given.masking.windows * given.masking.length) if masks else texts.sentences / per_batch
     per_pass /= 2 if given.to else 1
     steps = steps or min(max(int(_PASSES.get(method, 10) * per_pass) // 100 * 100, _FEWEST_STEPS), _MOST_STEPS)
     rate = min(4e-3, 4e-3 * (128 / model.width) ** 1.415)  # through the rates measured at widths 128 and 256
@@ -40,6 +42,8 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     }
     if method == "supervised" and steps > 40 * per_pass:
         found["model"] = {"dropout": 0.3}  # little text seen many times
+    if method in ("supervised", "unsupervised", "joint") and model.kind != "lstm" and not tunes:
+        found["noise"] = {"split": 0.1}
     if method == "denoise":
         found["noise"] = {"shuffle": 0.0, "swaps": 0.5, "drop": 0.0, "mask": 0.0}
     if init and tunes:  # it translates better than any warm start would

@@ -13,6 +13,8 @@ from nmtkit.training.batches import Batch, Prediction
 from nmtkit.training.graphs import Graphs
 
 _ALIGNMENT = 64  # the fast matrix kernels of a GPU need each weight to start on a round address
+# Tokens in one pass times layers, width and bytes: about 0.6 GB of activations. A CPU gains no speed from more.
+_MOST_CPU_BYTES = 12_000_000
 
 
 def flat_size(model: Network) -> int:
@@ -41,16 +43,14 @@ class Gradient:
 
     def take(self, batch: Batch, smoothing: float) -> None:
         own = np.arange(self.workers.rank, len(batch), self.workers.count)
-        self.model.train()
         self._split.run(partial(self._sum, batch, smoothing), own)
-        self.model.eval()
         self.workers.add_up(self._sums)
 
     def _sum(self, batch: Batch, smoothing: float, pieces: list[np.ndarray]) -> None:
         if self._graphs and self._split.pieces != self._graphed_pieces:  # free the memory that the larger pieces hold
             self._graphs, self._graphed_pieces = Graphs(), self._split.pieces
         first = True
-        for some in pieces:
+        for some in pieces if self._graphs else self._for_cpu(batch, pieces):
             part = batch if len(some) == len(batch) else batch.take(some)
             for prediction in part.predictions(self.model, smoothing, few_shapes=bool(self._graphs)):
                 if self._graphs:
@@ -63,8 +63,16 @@ class Gradient:
         if first:  # more workers than rows
             self._sums.zero_()
 
+    def _for_cpu(self, batch: Batch, pieces: list[np.ndarray]) -> list[np.ndarray]:
+        """Cut them smaller still: a host that runs out of memory kills the process, and raises no error."""
+        config = self.model.config
+        each = batch.tokens / len(batch) * config.layers * config.width * self._weights[0].element_size()
+        counts = (min(len(some), 1 + int(len(some) * each / _MOST_CPU_BYTES)) for some in pieces)
+        return [part for some, count in zip(pieces, counts, strict=True) for part in np.array_split(some, count)]
+
     def _add(self, prediction: Prediction, first: bool) -> None:
-        loss = prediction.loss(self.model)
+        loss = prediction.loss(self.model.train())
+        self.model.eval()
         gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
         (torch._foreach_copy_ if first else torch._foreach_add_)(self._views, gradients)
         (self.loss.copy_ if first else self.loss.add_)(loss.detach())

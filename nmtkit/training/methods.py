@@ -16,11 +16,11 @@ from nmtkit.training.generating import Generator
 from nmtkit.training.masking import Maskable, SideBySide, Windows
 from nmtkit.training.noise import WordNoise
 from nmtkit.training.objectives import BackTranslation, Continuation, Denoising, Objective, Translation
+from nmtkit.training.respelling import Respelling, Respelt, Splits, Typos
 from nmtkit.training.round_trip import RoundTrip
 from nmtkit.training.run import Progress
 from nmtkit.training.schedule import along
 from nmtkit.training.texts import Texts
-from nmtkit.training.typos import Typos
 
 
 @dataclass
@@ -44,8 +44,10 @@ class Method:
         scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
         feed: Mixed | Turns = Turns(scheduled, config.batch.sentences, config.batch.tokens)
         if config.batch.mixed:
-            feed = Mixed(scheduled, config.batch.sentences, by_language=config.model.kind == "lstm")
-        return Typos(feed, self.vocabulary, config.noise.typos) if config.noise.typos else feed
+            feed = Mixed(scheduled, texts.per_batch(config.batch), by_language=config.model.kind == "lstm")
+        respellings: list[Respelling] = [Typos(self.vocabulary, config.noise.typos)] if config.noise.typos else []
+        respellings += [Splits(self.vocabulary, config.noise.split)] if config.noise.split else []
+        return Respelt(feed, respellings)
 
     def _objectives(self) -> Iterator[Objective]:
         config, mono, pairs = self.config, list(enumerate(self.texts.mono)), self.texts.pairs
@@ -60,7 +62,9 @@ class Method:
         for n, text in mono if config.back_translates else ():
             own = np.union1d(np.arange(SPECIALS), self.texts.pieces_seen(1 - n)) if back.own_pieces else None
             noise = config.noise if back.noise else None
-            yield BackTranslation(text, n, self._generator(1, own), words[n], config.warm_start_steps, noise)
+            yield BackTranslation(
+                text, n, self._generator(1, own), words[n], config.warm_start_steps, back.word_share, noise
+            )
         for n, text in mono if config.method == "round-trip" else ():
             assert self.language_model
             generator = self._generator(config.round_trip.candidates, None)

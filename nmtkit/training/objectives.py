@@ -74,13 +74,16 @@ class BackTranslation(Objective):
     generate: Generator
     words: WordNoise | None
     warm_start: int
+    word_share: float  # afterwards, since the model alone would drift from what the lexicon has right
     noise: NoiseConfig | None = None
 
     def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
-        target, other = self.target.take(rows), 1 - self.language
-        if self.words and step < self.warm_start:
-            source = self.words(target, 1.0, rng)
-        else:
-            source = self.generate(target, (self.language, other))
-            source = corrupt(source, MASK, self.noise, rng) if self.noise else source
-        return Examples.of(source, target, (other, self.language))
+        other, sources = 1 - self.language, []
+        by_word = len(rows) if step < self.warm_start else int(self.word_share * len(rows)) if self.warm_start else 0
+        if by_word:
+            assert self.words
+            sources.append(self.words(self.target.take(rows[:by_word]), 1.0, rng))
+        if by_word < len(rows):
+            written = self.generate(self.target.take(rows[by_word:]), (self.language, other))
+            sources.append(corrupt(written, MASK, self.noise, rng) if self.noise else written)
+        return Examples.of(Ragged.concatenate(sources), self.target.take(rows), (other, self.language))

@@ -53,7 +53,7 @@ class Plan:
                 )
         self.request, self.data = request, DataFolder(request.data)
         self.init, self.lm = self._checkpoint(request.init), self._checkpoint(request.lm)
-        self.lexicon = Lexicon.load(request.lexicon) if request.lexicon else None
+        self.lexicon = Lexicon.load(request.lexicon, self.data.languages) if request.lexicon else None
         self.vectors = self._vectors()
         self.config, self.texts = self._settle()
         self._check()

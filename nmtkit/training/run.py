@@ -10,7 +10,7 @@ from typing import Any
 import filelock
 import msgspec
 import numpy as np
-import safetensors.torch
+import safetensors
 from torch import Tensor
 
 from nmtkit import files
@@ -113,8 +113,8 @@ class Run:
         """The state is written last: whatever a kill leaves ahead of it is simply made again."""
         files.write_bytes(self.path / checkpoint.METRICS_FILE, lines.encode(map(json.dumps, progress.history)))
         record, tensors = msgspec.json.encode(progress).decode(), {name: x.cpu() for name, x in tensors.items()}
-        content = safetensors.torch.save(tensors, {"progress": record, "checksum": _checksum(record, tensors)})
-        files.write_bytes(self.path / STATE_FILE, content)
+        notes = {"progress": record, "checksum": _checksum(record, tensors)}
+        checkpoint.write_tensors(self.path / STATE_FILE, tensors, notes)
 
     def load(self) -> tuple[Progress, dict[str, Tensor] | None]:
         path = self.path / STATE_FILE

@@ -85,11 +85,14 @@ def _resume(run: Run, optimizer: Optimizer, workers: Workers) -> Progress:
 
 
 def _lexicon(plan: Plan, run: Run, compute: Compute) -> Lexicon | None:
-    if plan.lexicon or not plan.config.needs_lexicon:
+    config, words, path = plan.config, plan.lexicon.word_list if plan.lexicon else None, run.path / LEXICON_FILE
+    if not config.needs_lexicon or (plan.lexicon and not words):
         return plan.lexicon
-    if not (run.path / LEXICON_FILE).exists():
-        counts.from_data(plan.data, compute).save(run.path / LEXICON_FILE)
-    return Lexicon.load(run.path / LEXICON_FILE)
+    if path.exists():
+        return Lexicon.load(path)
+    lexicon = counts.from_data(plan.data, compute, config.pairs if config.method == "joint" else None, words)
+    lexicon.save(path)
+    return lexicon
 
 
 def _description(plan: Plan, model: Network, compute: Compute, workers: Workers) -> str:

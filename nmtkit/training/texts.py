@@ -9,6 +9,7 @@ from nmtkit.corpus.folder import DataFolder
 from nmtkit.errors import InputError, UsageError
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import UNKNOWN
+from nmtkit.training.config import BatchConfig
 
 _SAMPLE = 200_000  # sentences, enough to hold every piece that matters
 
@@ -91,6 +92,12 @@ class Texts:
     @property
     def longest(self) -> int:
         return max(pool.longest for pool in self.mono + self.pairs)
+
+    def per_batch(self, batch: BatchConfig) -> int:
+        """How many sentences a batch holds, on average."""
+        return (
+            max(1, batch.tokens * self.sentences // (self.tokens + self.sentences)) if batch.tokens else batch.sentences
+        )
 
     def pieces_seen(self, language: int) -> np.ndarray:
         pools = self.mono[language : language + 1] + self.pairs[language : language + 1]

@@ -209,6 +209,17 @@ def test_attnlrp_equals_input_times_gradient_under_its_changed_backward_pass(con
             torch.testing.assert_close(ours[0, step], (x * gradient).sum(1).abs().detach())
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_maps_that_float64_does():
+    model, given = (
+        network(ModelConfig(norm="post", embeddings="xlm")),
+        (AlphaBeta(), sentences(1), sentences(2), (0, 1)),
+    )
+    exact = dict(maps.explain(model, *given))
+    for row, found in maps.explain(model.to("cuda", torch.float32), *given):
+        assert found.source == pytest.approx(exact[row].source, abs=2e-4)
+
+
 def test_statistics_by_hand():
     source, prefix = np.array([[0.5, 0.5], [0.6, 0.0], [0.1, 0.1]]), np.array([[0, 0], [0.4, 0], [0.4, 0.4]])
     found = Map(np.zeros(2), np.zeros(3), source, prefix, np.zeros(3))

@@ -21,7 +21,7 @@ def records(run):
 
 @pytest.fixture(scope="module")
 def lstm(nmtkit, data):
-    nmtkit("train", data, "--method", "supervised", "--steps", 500, *LSTM, "-o", data.parent / "lstm")
+    nmtkit("train", data, "--method", "supervised", "--steps", 300, *LSTM, "-o", data.parent / "lstm")
     return data.parent / "lstm"
 
 

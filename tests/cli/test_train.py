@@ -55,11 +55,15 @@ def test_a_language_model_learns_and_starts_a_translation_model(nmtkit, language
 
 @pytest.mark.parametrize(
     "command",
-    [("pretrain-lm",), ("train", "--method", "joint"), ("train", "--config", "paper-a", "--arch", "tiny")],
+    [
+        ("pretrain-lm",),
+        ("train", "--method", "joint"),
+        ("train", "--config", "paper-a", "--arch", "tiny", "--set", "batch.tokens=200"),
+    ],
     ids=["mlm", "joint", "paper-a"],
 )
 def test_a_resumed_run_equals_an_unbroken_one(nmtkit, data, micro, monkeypatch, command):
-    arguments = *command, data, "--steps", 60, *micro, "--device", "cpu", "-o"
+    arguments = *command, data, "--steps", 60, *micro, "--set", "batch.ahead=8", "--device", "cpu", "-o"
     nmtkit(*arguments, "unbroken")
     update, updates = Optimizer.update, []
 

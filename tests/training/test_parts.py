@@ -22,6 +22,7 @@ from nmtkit.training.gradient import views
 from nmtkit.training.masking import SideBySide, Windows
 from nmtkit.training.noise import corrupt
 from nmtkit.training.optimizer import Optimizer
+from nmtkit.training.respelling import Splits, Typos
 from nmtkit.training.run import Progress
 from nmtkit.training.streams import Streams
 from nmtkit.training.texts import Pool, Texts
@@ -129,6 +130,16 @@ def test_a_stream_shuffles_well_and_anew_in_each_pass():
     assert np.abs(np.corrcoef([np.sort(first), first, second, np.roll(first, 1)]) - np.eye(4)).max() < 0.02
 
 
+def test_subword_dropout_keeps_the_text_and_typos_change_their_share_of_it(data):
+    vocabulary, text = DataFolder(data).vocabulary, DataFolder(data).pairs(500)[0]
+    batch, rng = Examples.of(text, text, (0, 1)), np.random.default_rng(0)
+    split, spoilt = Splits(vocabulary, 0.1)(batch, rng), Typos(vocabulary, 0.4)(batch, rng)
+    lines = vocabulary.decode(text, "en")
+    assert vocabulary.decode(split, "en") == lines
+    assert 1.08 < len(split.values) / len(text.values) < 1.17
+    assert 0.25 < np.mean(np.not_equal(vocabulary.decode(spoilt, "en"), lines)) < 0.4
+
+
 def test_sgd_steps_along_the_mean_over_sentences():
     model, batch = Transformer(SMALL, 30, 2), examples(0)
     expected = model.output_table - 0.1 * torch.autograd.grad(loss(batch, model, 0.0) / 6, model.output_table)[0]
@@ -219,7 +230,7 @@ def test_paper_b_cycles_through_four_batches_of_25(data):
 
 def test_the_default_mixes_its_shares_in_every_batch(data):
     config, texts = settled(
-        data, "joint", None, "pair_share=0.15", "back_translation.warm_start=0", "denoising.replace=0"
+        data, "joint", None, "pair_share=0.15", "noise.split=0", "back_translation.warm_start=0", "denoising.replace=0"
     )
     batches = list(kinds_of_batches(data, config, texts, 8, {}))
     shares = Counter(kind for batch in batches for kind, _, _ in batch)

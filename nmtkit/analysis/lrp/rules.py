@@ -4,6 +4,8 @@ Activations are [sentence, token, channel]. Relevance is [sentence, token, step,
 depend on the step explained, so all steps go back in one sweep.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -82,8 +84,9 @@ class AlphaBeta:
         size, magnitudes = x.abs(), weight.abs()
         u, w = (r * slope[:, :, None] for slope in self._signed_slopes(y, linear.apply(size, magnitudes, bias.abs())))
         from_bias = (u @ bias + w @ bias.abs())[..., None] / n
-        shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
-        shared.addcmul_(linear.apply(w, magnitudes.T), size[:, :, None])
+        with _tensor_cores():
+            shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
+            shared.addcmul_(linear.apply(w, magnitudes.T), size[:, :, None])
         return _rescaled(shared.clamp_(min=0), r)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -116,7 +119,8 @@ class AlphaBeta:
             z = left[chunk] @ right[chunk]
             z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])
             signed[chunk], unsigned = self._signed_slopes(totals[chunk], z.abs_().sum(-1))
-            torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
+            with _tensor_cores():
+                torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
         u = some * signed[:, None]
         shared.baddbmm_(u @ left, right).addcmul_(u, diagonal[:, None])
         return _rescaled(shared.clamp_(min=0).view(r.shape), r)
@@ -161,6 +165,17 @@ class AlphaBeta:
         up, down = z.clamp(min=0), z.clamp(max=0)
         plus, minus = self._slopes(up.sum(-1), down.sum(-1))
         return (r * plus[:, None]) @ up + (r * minus[:, None]) @ down
+
+
+@contextmanager
+def _tensor_cores() -> Iterator[None]:
+    """Let a GPU round factors to 11 bits. The sums that decide the slopes stay exact, since they can nearly cancel."""
+    settings = torch.backends.cuda.matmul
+    before, settings.fp32_precision = settings.fp32_precision, "tf32"
+    try:
+        yield
+    finally:
+        settings.fp32_precision = before
 
 
 def _factor(wanted: Tensor, found: Tensor) -> Tensor:
