@@ -34,12 +34,9 @@ class Units:
 
     @staticmethod
     def of_lines(lines: Sequence[str], language: str) -> "Units":
-        """Lower-cased words. Arrow splits at the spaces, so that Python meets each distinct string only once."""
-        split = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
-        chunks = split.flatten().dictionary_encode()
-        table, spellings = numbered([words.words(plain(chunk, language)) for chunk in chunks.dictionary.to_pylist()])
-        text = Ragged(chunks.indices.to_numpy(), split.offsets.to_numpy()).expand(table)
-        return Units.ranked(text, spellings, language)
+        text, written = split(lines)
+        lowered, spellings = numbered([[plain(word, language) for word in written]])
+        return Units.ranked(text.with_values(lowered.values[text.values]), spellings, language)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -57,6 +54,14 @@ class Units:
     def __iter__(self) -> Iterator[list[str]]:
         spellings = np.array(self.spellings, object)
         return (spellings[self.sentences[row]].tolist() for row in range(len(self.sentences)))
+
+
+def split(lines: Sequence[str]) -> tuple[Ragged, list[str]]:
+    """Numbered words. Arrow splits at the spaces, so that Python meets each distinct string only once."""
+    rows = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
+    chunks = rows.flatten().dictionary_encode()
+    table, spellings = numbered([[c] if c.isalpha() else words.words(c) for c in chunks.dictionary.to_pylist()])
+    return Ragged(chunks.indices.to_numpy(), rows.offsets.to_numpy()).expand(table), spellings
 
 
 def plain(word: str, language: str) -> str:

@@ -1,14 +1,18 @@
 """Corrupting sentences, for denoising and for the word-by-word warm start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nmtkit.lexicon.lexicon import WordByWord
-from nmtkit.ragged import Ragged, numbered
+from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.lexicon.units import Units
+from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import MASK, Vocabulary
-from nmtkit.text.words import words
-from nmtkit.training.config import NoiseConfig
+from nmtkit.training.config import Config, NoiseConfig
+from nmtkit.training.texts import Pool
+
+_SAMPLE_TOKENS = 3_000_000
 
 
 def corrupt(text: Ragged, mask: int, config: NoiseConfig, rng: np.random.Generator) -> Ragged:
@@ -35,9 +39,20 @@ class WordNoise:
     translate: WordByWord
     config: NoiseConfig
 
+    @staticmethod
+    def of(
+        lexicon: Lexicon, vocabulary: Vocabulary, mono: Sequence[Pool], language: int, config: Config
+    ) -> "WordNoise":
+        """From one language into the other, choosing the words that read most like the other's `mono` text."""
+        texts = []
+        for side in language, 1 - language:
+            sample = mono[side].take(np.arange(0, len(mono[side]), 1 + mono[side].tokens // _SAMPLE_TOKENS))
+            texts.append(Units.of_lines(vocabulary.decode_prepared(sample), vocabulary.languages[side]))
+        direction = texts[0].language, texts[1].language
+        translate = WordByWord(lexicon, direction, config.back_translation.temperature, texts)
+        return WordNoise(vocabulary, translate, config.noise)
+
     def __call__(self, text: Ragged, share: float, rng: np.random.Generator) -> Ragged:
-        sentences = [words(line) for line in self.vocabulary.decode_prepared(text)]
-        flat, distinct = numbered([self.translate([word for line in sentences for word in line], share, rng)])
-        pieces = Ragged.concatenate([self.vocabulary.encode_prepared(distinct), Ragged.from_rows([[MASK]])])
-        by_sentence = Ragged.from_lengths(flat.values, np.array([len(line) for line in sentences]))
-        return corrupt(by_sentence, len(distinct), self.config, rng).expand(pieces)
+        sentences, words = self.translate(self.vocabulary.decode_prepared(text), share, rng)
+        pieces = Ragged.concatenate([self.vocabulary.encode_prepared(words), Ragged.from_rows([[MASK]])])
+        return corrupt(sentences, len(words), self.config, rng).expand(pieces)

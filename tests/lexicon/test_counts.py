@@ -58,7 +58,8 @@ def test_cooccurrences_weigh_distance_and_stay_within_a_sentence():
 
 def test_words_are_drawn_by_score_and_unknown_ones_copied():
     lexicon = Lexicon([("en", "fr", "the", "le", 0.53), ("en", "fr", "the", "la", 0.5), ("fr", "en", "paris", "x", 1)])
-    drawn = Counter(WordByWord(lexicon, ("en", "fr"), 0.03)(["The", "Paris"] * 4000, 0.5, np.random.default_rng(0)))
+    text, spellings = WordByWord(lexicon, ("en", "fr"), 0.03)(["The Paris"] * 4000, 0.5, np.random.default_rng(0))
+    drawn = Counter(spellings[number] for number in text.values)
     assert drawn["Paris"] == 4000
     assert drawn["The"] == pytest.approx(2000, rel=0.05)
     assert drawn["le"] / drawn["la"] == pytest.approx(np.e, rel=0.15)
