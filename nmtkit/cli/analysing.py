@@ -24,7 +24,7 @@ class Files(Stream):
     destination: Path | None = None
 
     def __post_init__(self) -> None:
-        files.refuse_overwriting(self.destination, [*self.tables, *self.plain.paths])
+        files.refuse_overwriting(self.destination, [*self.tables, *self.plain.paths] or [files.STANDARD])
         if self.plain.paths and self.tables:
             raise UsageError("Give either tables or plain files, not both.")
 

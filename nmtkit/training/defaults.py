@@ -42,6 +42,8 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     }
     if method == "supervised" and steps > 40 * per_pass:
         found["model"] = {"dropout": 0.3}  # little text seen many times
+    elif given.back_translates and steps > 25 * per_pass:
+        found["model"] = {"dropout": 0.2}
     if method in ("supervised", "unsupervised", "joint") and model.kind != "lstm" and not tunes:
         found["noise"] = {"split": 0.1}
     if method == "denoise":

@@ -91,10 +91,15 @@ def main() -> None:
         options.vocab_size,
     ]
     translate = [*NMTKIT, "translate", options.model, paths[0], "--from", pair[0], "--beam", 1]
+    train = [*NMTKIT, "train", work / "data", "--overwrite", "-o", work / "run", "--set", "validation.sentences=20"]
+    train += ["--arch", "small"]
     jobs = {
         "preprocess": [*preprocess, "-o", work / "data"],
         "unpair": [*preprocess, "--unpair", "-o", work / "data"],
         "moses": [*preprocess, "--moses", "-o", work / "data"],
+        "start": [*train, "--method", "supervised", "--steps", 1],
+        "train": [*train, "--method", "supervised", "--steps", 33],
+        "joint": [*train, "--method", "joint", "--steps", 8],
         "sentencepiece": [sys.executable, "-c", SENTENCEPIECE, work / "pieces", options.vocab_size, *paths],
         "perturb": [*NMTKIT, "perturb", paths[0], "--from", pair[0], "-o", work / "perturbed.parquet"],
         "translate": [*translate, "-o", work / "translated.txt"],
