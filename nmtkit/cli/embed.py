@@ -18,6 +18,15 @@ def embed(
     dictionary: Annotated[
         Path | None, Option(metavar="FILE", help="Report precision at 1 against this two-column word list.")
     ] = None,
+    pairs: Annotated[
+        int | None, Option(min=0, metavar="N", help="counts: also align N real pairs, or all at 0. Default: none.")
+    ] = None,
+    word_list: Annotated[
+        Path | None, Option(metavar="FILE", help="counts: keep this two-column list, and induce the rest around it.")
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="NAME|FOLDER|RUN", help="counts: also ask this multilingual encoder.")
+    ] = None,
     vectors: Annotated[
         Path | None, Option(metavar="PREFIX", help="word2vec: also write the mapped vectors to PREFIX.LANG.vec.")
     ] = None,
@@ -49,27 +58,37 @@ def embed(
       nmtkit train data --lexicon lexicon.tsv -o run
       nmtkit embed data --method word2vec --units pieces --vectors mapped -o lexicon.tsv
     """
-    given = {"vectors": vectors, "width": width, "units": units, "start": start, "pretrained": pretrained}
-    for name, value in (given | {"threads": threads, "seed": seed}).items():
-        if method == "counts" and value is not None:
-            raise UsageError(f"--{name} belongs to word2vec. Add --method word2vec, or leave it out.")
+    owners: dict[str, dict[str, object]] = {
+        "counts": {"pairs": pairs, "word-list": word_list, "encoder": encoder},
+        "word2vec": {"vectors": vectors, "width": width, "units": units, "start": start}
+        | {"pretrained": pretrained, "threads": threads, "seed": seed},
+    }
+    for owner, given in owners.items():
+        for name, value in given.items():
+            if owner != method and value is not None:
+                raise UsageError(f"--{name} needs --method {owner}. Use that, or leave it out.")
     if pretrained and units == "pieces":
         raise UsageError("--pretrained vectors are of words, which `train --vectors` reads too. Leave --units out.")
 
     from nmtkit.corpus.folder import DataFolder
     from nmtkit.device import choose
-    from nmtkit.lexicon import counts, word2vec
+    from nmtkit.lexicon import agreement, counts, word2vec
     from nmtkit.lexicon.vectors import file_of
     from nmtkit.lexicon.word_list import WordList
+    from nmtkit.models import encoders
 
     folder, compute = DataFolder(data), choose(device, precision)
     sources = _by_language(pretrained or [], folder.languages)
     vector_files = [file_of(vectors, language) for language in folder.languages] if vectors else []
+    if output.resolve() in [path.resolve() for path in vector_files]:
+        raise UsageError(f"{output} would hold both the lexicon and vectors. Give -o another name.")
     for path in output, *vector_files:
-        files.refuse_overwriting(path, [*folder.own_files, dictionary, *sources.values()])
+        files.refuse_overwriting(path, [*folder.own_files, dictionary, word_list, *sources.values()])
     truth = WordList.load(dictionary, folder.languages) if dictionary else None
     if method == "counts":
-        lexicon = counts.from_data(folder, compute)
+        words = WordList.load(word_list, folder.languages) if word_list else None
+        model = encoders.load(encoder, None, compute) if encoder else None
+        lexicon = counts.from_data(folder, compute, pairs, words, model)
     else:
         pieces = units == "pieces"
         settings = word2vec.Settings(
@@ -81,6 +100,8 @@ def embed(
         lexicon = word2vec.lexicon(sides, folder.languages, pieces, compute)
     lexicon.save(output)
     say(f"Found candidates for {len({entry[:3] for entry in lexicon.entries}):,} words.")
+    if folder.has_mono:
+        agreement.report(lexicon, folder, guided=pairs is not None)
     for measured in lexicon.precision(truth, folder.languages) if truth else []:
         say(str(measured))
 

@@ -14,48 +14,58 @@ from torch import Tensor
 from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.device import Compute
-from nmtkit.lexicon import known, spelling, units
+from nmtkit.lexicon import encoded, known, spelling, units
 from nmtkit.lexicon.known import Known
 from nmtkit.lexicon.lexicon import CANDIDATES, Lexicon
 from nmtkit.lexicon.matching import Matches, by_shape, csls, mutual_best
 from nmtkit.lexicon.profiles import Profiles
 from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.word_list import WordList
+from nmtkit.models.encoders import Encoder
 
 _WORDS, _WORDS_OF_MUCH_TEXT, _MUCH_TEXT = 3000, 6000, 1_000_000  # tokens
 _RARE_WORDS = 30_000
 _RANKS = np.geomspace(300, 3000, 12).astype(int).tolist()  # of the anchors, round by round
 _REACH = 1.5  # a round compares this many times as many words as may become anchors
 _FEWEST_ANCHORS = 20
-_KNOWN_WEIGHT = 0.6
+_KNOWN_WEIGHT, _ENCODER_WEIGHT = 0.6, 0.1
 
 
-def from_data(data: DataFolder, compute: Compute, pairs: int | None = None, words: WordList | None = None) -> Lexicon:
+def from_data(
+    data: DataFolder,
+    compute: Compute,
+    pairs: int | None = None,
+    words: WordList | None = None,
+    encoder: Encoder | None = None,
+) -> Lexicon:
     """`pairs` is how many real pairs may be read: none by default, and all of them at 0."""
     texts = units.monolingual(data)
     given = {} if pairs is None else known.from_pairs(data, pairs, compute.device)
-    return induce(texts, compute, given | (known.from_list(words, texts) if words else {}))
-
-
-def completed(lexicon: Lexicon, data: DataFolder, compute: Compute, pairs: int | None = None) -> Lexicon:
-    """A lexicon that was read from a word list, with the other words induced around it. Any other stays as it is."""
-    return from_data(data, compute, pairs, lexicon.word_list) if lexicon.word_list else lexicon
+    return induce(texts, compute, given | (known.from_list(words, texts) if words else {}), encoder)
 
 
 @torch.inference_mode()
-def induce(texts: Sequence[Units], compute: Compute, given: Known | None = None) -> Lexicon:
+def induce(
+    texts: Sequence[Units], compute: Compute, given: Known | None = None, encoder: Encoder | None = None
+) -> Lexicon:
     most = _WORDS if min(len(text.sentences.values) for text in texts) < _MUCH_TEXT else _WORDS_OF_MUCH_TEXT
     a, b = (Profiles.of(text, min(most, text.repeated()), compute) for text in texts)
-    scores = _scores(a, b, _sureness(given or {}, texts, (len(a.words), len(b.words))).to(compute.device))
-    return _lexicon(texts, scores, given or {})
-
-
-def _scores(a: Profiles, b: Profiles, sure: Tensor) -> Tensor:
-    """[word of a, word of b]"""
-    alike = torch.cat(list(spelling.across(a.words, b.words, sure.device)))
-    first = anchors = ((alike > 0.8) | (sure > 0.4)).nonzero().T
+    sure = _sureness(given or {}, texts, (len(a.words), len(b.words))).to(compute.device)
+    alike = torch.cat(list(spelling.across(a.words, b.words, compute.device)))
+    seeds = (alike > 0.8) | (sure > 0.4)
     prior = alike.sub_(0.3).clamp_(min=0).mul_(0.4).add_(sure, alpha=_KNOWN_WEIGHT)
     prior.sub_((a.frequency[:, None] - b.frequency).abs_(), alpha=0.03)
+    if encoder:
+        meant = encoded.likeness(encoder, [a.words, b.words], [text.language for text in texts])
+        rows, columns = mutual_best(meant, len(meant))
+        seeds[rows, columns] |= meant[rows, columns] > 0
+        prior.add_(meant, alpha=_ENCODER_WEIGHT)
+    return _lexicon(texts, _scores(a, b, seeds.nonzero().T, prior), given or {})
+
+
+def _scores(a: Profiles, b: Profiles, first: Tensor, prior: Tensor) -> Tensor:
+    """[word of a, word of b], grown from the `first` anchors."""
+    anchors = first
     if anchors.shape[1] < _FEWEST_ANCHORS:
         anchors = torch.cat([anchors, _anchors_by_shape(a, b)], dim=1)
     with progress.bar("lexicon", len(_RANKS)) as advance:

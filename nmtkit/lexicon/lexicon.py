@@ -45,7 +45,7 @@ class Precision:
 @dataclass(frozen=True)
 class Lexicon:
     entries: list[Entry]
-    word_list: WordList | None = None  # if it was read from one; `counts.completed` then induces the other words
+    word_list: WordList | None = None  # if it was read from one; the other words are then still to be induced
 
     @staticmethod
     def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> "Lexicon":

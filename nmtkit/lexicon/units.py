@@ -69,11 +69,11 @@ def plain(word: str, language: str) -> str:
     return casing.lower(words.composed(word), language)
 
 
-def monolingual(data: DataFolder, pieces: bool = False) -> list[Units]:
+def monolingual(data: DataFolder, pieces: bool = False, sentences: int = _MOST_SENTENCES) -> list[Units]:
     data.require_mono("A lexicon")
     sides = []
     for language, text in zip(data.languages, data.mono(), strict=True):
-        most = min(len(text), _MOST_SENTENCES, max(1, _MOST_PIECES * len(text) // max(1, len(text.values))))
+        most = min(len(text), sentences, max(1, _MOST_PIECES * len(text) // max(1, len(text.values))))
         if pieces:
             rows = np.sort(np.random.default_rng(data.manifest.seed).choice(len(text), most, replace=False))
             sides.append(Units.ranked(text.take(rows), data.vocabulary.pieces(range(len(data.vocabulary))), language))

@@ -11,7 +11,7 @@ import torch
 from nmtkit.decoding.translator import Translator
 from nmtkit.device import Compute
 from nmtkit.distributed import ALONE, Workers
-from nmtkit.lexicon import counts
+from nmtkit.lexicon import agreement, counts
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.models import checkpoint
 from nmtkit.models.checkpoint import Card
@@ -86,12 +86,15 @@ def _resume(run: Run, optimizer: Optimizer, workers: Workers) -> Progress:
 
 def _lexicon(plan: Plan, run: Run, compute: Compute) -> Lexicon | None:
     config, words, path = plan.config, plan.lexicon.word_list if plan.lexicon else None, run.path / LEXICON_FILE
-    if not config.needs_lexicon or (plan.lexicon and not words):
-        return plan.lexicon
+    if not config.needs_lexicon:
+        return None
     if path.exists():
         return Lexicon.load(path)
-    lexicon = counts.from_data(plan.data, compute, config.pairs if config.method == "joint" else None, words)
-    lexicon.save(path)
+    lexicon, joint = plan.lexicon, config.method == "joint"
+    if words or not lexicon:
+        lexicon = counts.from_data(plan.data, compute, config.pairs if joint else None, words)
+        lexicon.save(path)
+    agreement.report(lexicon, plan.data, guided=joint)
     return lexicon
 
 

@@ -53,7 +53,9 @@ def test_vectors_of_pieces_cover_the_text_and_a_seed_fixes_them(nmtkit, data):
 @pytest.mark.parametrize(
     ("options", "saying"),
     [
-        (["--vectors", "v"], "--method word2vec"),
+        (["--vectors", "v"], "needs --method word2vec"),
+        ([*WORD2VEC, "--pairs", 9], "needs --method counts"),
+        (["--pairs", 10**6], "is more than"),
         (["--dictionary", "nowhere"], "nowhere: No such file"),
         ([*WORD2VEC, "--pretrained", "a.vec"], "LANG=FILE"),
         ([*WORD2VEC, "--pretrained", "de=a.vec"], "en, fr"),
@@ -65,3 +67,36 @@ def test_impossible_options_are_refused(nmtkit, data, options, saying):
     for name in "a.vec", "v.en.vec":
         Path(name).write_text("the 1 2\n")
     nmtkit.refuses("embed", data, *options, "-o", "a.tsv", saying=saying)
+
+
+def test_real_pairs_raise_precision(nmtkit, data, dictionary):
+    alone, helped = (
+        precisions(nmtkit("embed", data, *options, "--dictionary", dictionary, "-o", "a.tsv"))
+        for options in ([], ["--pairs", 300])
+    )
+    assert min(helped) > max(alone) + 5
+
+
+def test_a_word_list_has_the_last_word_and_the_rest_is_induced(nmtkit, data, micro):
+    Path("list.csv").write_text("Gâteau;Cook\npomme de terre;potato-chip\n")
+    nmtkit("embed", data, "--word-list", "list.csv", "-o", "a.tsv")
+    best = Lexicon.load(Path("a.tsv")).best("en")
+    assert [best[word] for word in ("cook", "potato-chip", "and")] == ["gâteau", "pomme de terre", "et"]
+    options = "--method", "unsupervised", "--steps", 2, *micro
+    assert "Lexicon agreement" in nmtkit("train", data, *options, "--lexicon", "list.csv", "-o", "run").err
+    assert Path("run/lexicon.tsv").read_bytes() == Path("a.tsv").read_bytes()
+
+
+def test_an_encoder_changes_the_scores_and_a_useless_one_does_little_harm(nmtkit, data, dictionary, bert):
+    alone = precisions(nmtkit("embed", data, "--dictionary", dictionary, "-o", "a.tsv"))
+    asked = precisions(nmtkit("embed", data, "--encoder", bert, "--dictionary", dictionary, "-o", "b.tsv"))
+    assert Path("a.tsv").read_bytes() != Path("b.tsv").read_bytes()
+    assert min(asked) > min(alone) - 10
+
+
+def test_only_texts_with_nothing_in_common_get_a_warning(nmtkit, corpus, data):
+    assert "warning" not in nmtkit("embed", data, "-o", "a.tsv").err
+    rng, french = np.random.default_rng(0), (corpus / "mono.fr").read_text().split()
+    Path("salad.fr").write_text("".join(" ".join(line) + "\n" for line in rng.choice(french, (3000, 8))))
+    nmtkit("preprocess", "--langs", "en,fr", "--mono", f"en={corpus}/mono.en", "--mono", "fr=salad.fr", "-o", "salad")
+    assert "a word list" in nmtkit("embed", "salad", "-o", "a.tsv").err

@@ -9,7 +9,8 @@ import torch
 from nmtkit import device
 from nmtkit.corpus import toy
 from nmtkit.errors import InputError
-from nmtkit.lexicon import counts, profiles
+from nmtkit.lexicon import counts, profiles, spelling
+from nmtkit.lexicon.agreement import agreement
 from nmtkit.lexicon.lexicon import Lexicon, WordByWord
 from nmtkit.lexicon.units import Units
 from nmtkit.tables.lines import read_lines
@@ -71,3 +72,26 @@ def test_a_bad_lexicon_is_refused_with_its_line():
     Path("a.tsv").write_text(Path("a.tsv").read_text() + "en\tfr\tdog\tchien\tnan\n")
     with pytest.raises(InputError, match=r"a\.tsv, line 3"):
         Lexicon.load(Path("a.tsv"))
+
+
+def test_loanwords_look_alike_across_scripts():
+    (alike,) = spelling.across(["printer", "monitor"], ["монитор", "પ્રિન્ટર", "принтер"], torch.device("cpu"))
+    assert alike[:, [2, 0]].flatten().tolist() == pytest.approx([1, 0, 0, 1], abs=0.1)
+    assert alike[0, 1] > 0.4 > alike[1, 1]
+
+
+def test_a_rare_word_takes_its_stems_translation_unless_both_texts_have_it():
+    english = Units.of_lines(["garden 1", "table 2"] * 5 + ["gardens gardel"], "en")
+    turkish = Units.of_lines(["bahçe 1", "masa 2"] * 5 + ["gardel"], "tr")
+    best = counts.induce([english, turkish], device.choose(), {("garden", "bahçe"): 2.0}).best("en")
+    assert (best["gardens"], best.get("gardel")) == ("bahçe", None)
+
+
+def test_agreement_is_1_for_a_perfect_lexicon_and_near_0_for_a_shuffled_one(corpus):
+    lines = read_lines(corpus / "mono.en")
+    texts = [Units.of_lines(lines, language) for language in ("en", "fr")]
+    known = texts[0].spellings
+    for others, expected in (known, 1), (np.random.default_rng(0).permutation(known), 0):
+        pairs = list(zip(known, others, strict=True))
+        lexicon = Lexicon([entry for a, b in pairs for entry in (("en", "fr", a, b, 0), ("fr", "en", b, a, 0))])
+        assert agreement(lexicon, texts) == pytest.approx(expected, abs=0.05)

@@ -1,0 +1,50 @@
+"""How far a lexicon can be trusted, judged with no dictionary and no references."""
+
+from collections.abc import Sequence
+from itertools import permutations
+
+import numpy as np
+
+from nmtkit import progress
+from nmtkit.corpus.folder import DataFolder
+from nmtkit.lexicon.lexicon import Lexicon
+from nmtkit.lexicon.units import Units, monolingual
+from nmtkit.ragged import Ragged
+
+LOW = 0.2
+_SENTENCES = 50_000  # per language, enough to measure it
+
+
+def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
+    """The share of neighbouring words whose translations are also neighbours somewhere in the other language's text.
+
+    Scaled so that shuffled words score 0 and all of them 1, and averaged over both directions.
+    """
+    shares = []
+    for own, other in permutations(texts):
+        best, unknown = lexicon.best(own.language), len(other.spellings)
+        numbers = np.array([other.numbers.get(best.get(word, word), unknown) for word in own.spellings])
+        seen, words = np.unique(_neighbours(other.sentences, unknown + 1)), numbers[own.sentences.values]
+        real, chance = (
+            np.isin(_neighbours(own.sentences.with_values(order), unknown + 1), seen)
+            for order in (words, np.random.default_rng(0).permutation(words))
+        )
+        shares.append((real.sum() - chance.sum()) / max(1, len(chance) - chance.sum()))
+    return float(np.mean(shares))
+
+
+def report(lexicon: Lexicon, data: DataFolder, guided: bool) -> None:
+    """Real pairs teach a model by themselves, so a run `guided` by some gets no warning."""
+    value = agreement(lexicon, monolingual(data, sentences=_SENTENCES))
+    progress.say(f"Lexicon agreement: {value:.2f}.")
+    if value < LOW and not guided:
+        progress.warn(
+            f"a lexicon agreement under {LOW} means that unsupervised training will do little better than copying. "
+            "Add a few hundred translated sentences (preprocess --train), a word list (train --lexicon), "
+            "or more text on the same subjects in both languages."
+        )
+
+
+def _neighbours(text: Ragged, base: int) -> np.ndarray:
+    values, rows = text.values.astype(np.int64), text.rows
+    return (values[:-1] * base + values[1:])[rows[:-1] == rows[1:]]
