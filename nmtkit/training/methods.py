@@ -7,7 +7,7 @@ import numpy as np
 
 from nmtkit.decoding.batched import Search
 from nmtkit.distributed import ALONE, Workers
-from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 from nmtkit.training.config import Config
@@ -78,9 +78,7 @@ class Method:
     def _words(self, language: int) -> WordNoise | None:
         if not self.lexicon:
             return None
-        direction = self.vocabulary.languages[language], self.vocabulary.languages[1 - language]
-        translate = WordByWord(self.lexicon, direction, self.config.back_translation.temperature)
-        return WordNoise(self.vocabulary, translate, self.config.noise)
+        return WordNoise.of(self.lexicon, self.vocabulary, self.texts.mono, language, self.config)
 
 
 def _shares(config: Config) -> dict[type[Objective], Schedule]:
