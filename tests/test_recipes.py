@@ -57,3 +57,14 @@ def test_the_round_trip_study_downloads_pairs_and_text_in_each_language(shell):
     requests = [names.parse(source, ("es", "tr")) for source in sources.split()]
     assert [request.wanted for request in requests if request.split == "mono"] == [("es",), ("tr",)]
     assert b"CORPUS=DIR" in shell(f"{make} LANGS=en,fr").stderr
+
+
+def test_the_round_trip_study_gives_a_table_for_each_direction(shell):
+    smaller = "--set model.width=16 --set batch.sentences=4 --set validation.sentences=2 --set search.beam=1"
+    study = f"OMP_NUM_THREADS=1 {MAKE.replace('supervision', 'round-trip')} -j2 SIZE=toy STEPS=4 SMALLER='{smaller}'"
+    study += " SOURCES='toy --mono 300 --pairs 100 --held-out 9' VECTORS='--width 16'"
+    assert commands(shell(f"{study} -n")).count("train") == 7
+    done = shell(f"{study} SYSTEMS='baseline denoising round-trip'")
+    assert commands(done).count("train") == 3
+    rows = re.findall(r"(?m)^\| ([\w-]+) \| \d", done.stdout.decode())
+    assert rows == ["baseline", "denoising", "round-trip", "copy"] * 2
