@@ -46,7 +46,9 @@ def choose(device: str | None = None, precision: str | None = None, decoding: bo
         raise UsageError("--precision int8 is only for translating. Use float32 or bfloat16.")
     if place.type != "cpu":
         raise UsageError("--precision int8 runs only on a CPU. Leave it out, or add --device cpu.")
-    if not torch.cpu._is_vnni_supported():
+    from nmtkit.loops import has_instructions
+
+    if not has_instructions("avx512vnni"):
         raise UsageError("--precision int8 needs a processor with AVX-512 VNNI, which this one lacks. Leave it out.")
     return Compute(place, PRECISIONS[default], int8=True)
 

@@ -6,10 +6,18 @@ from functools import cache
 from typing import Any
 
 from numba import njit
+from numba.core import codegen, config
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from nmtkit import progress
+
+
+@cache
+def has_instructions(name: str) -> bool:
+    """Whether loops may use a set of instructions, by LLVM's name for it."""
+    features = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    return f"+{name}" in features.split(",")
 
 
 def loop(function: Callable[..., Any], parallel: bool = False) -> Any:

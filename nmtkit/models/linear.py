@@ -20,9 +20,11 @@ Weights: TypeAlias = "Tensor | Panels"
 
 @cache
 def _compiled_types() -> tuple[torch.dtype, ...]:
-    if torch.backends.cpu.get_cpu_capability() != "AVX512":
+    from nmtkit.loops import has_instructions
+
+    if not has_instructions("avx512bw"):
         return ()
-    own = torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported()
+    own = has_instructions("avx512bf16") and not has_instructions("amx-bf16")
     return (torch.float32, torch.bfloat16) if own else (torch.float32,)
 
 

@@ -4,6 +4,7 @@ import shlex
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from materials import Materials
 from timing import Command, Row
@@ -14,7 +15,8 @@ CHECKPOINTS = 20
 
 def lrp(materials: Materials) -> Iterator[Row]:
     """On the pairs whose two sides are nearest to LRP_TOKENS, their `</s>` counted."""
-    model, pieces, count = materials.model(), materials.pieces(materials.data()), materials.count(50)
+    model, count = materials.model(), materials.count(50)
+    pieces = materials.pieces(_checkpoints(materials)[0])
     pairs = sorted(
         materials.pairs("train"), key=lambda pair: sum(abs(len(pieces.encode(x)) + 1 - LRP_TOKENS) for x in pair)
     )
@@ -26,7 +28,7 @@ def lrp(materials: Materials) -> Iterator[Row]:
 def reorder(materials: Materials) -> Iterator[Row]:
     """A run keeps fewer checkpoints than that, so its last ones come again with another search."""
     model, pairs = materials.model(), materials.pairs("test")[: materials.count(1000)]
-    kept = min(CHECKPOINTS, len(list((materials.runner.folder / model / "checkpoints").iterdir())))
+    kept = min(CHECKPOINTS, len(_checkpoints(materials)))
     again = min(kept, CHECKPOINTS - kept)
     translate = f"nmtkit translate {model} {_plain_files(materials, 'reference', pairs)}"
     tables = [
@@ -45,6 +47,10 @@ def similarity(materials: Materials) -> Iterator[Row]:
     whole, least = (f"{line} {_plain_files(materials, 'hypothesis', some)}" for some in (pairs, pairs[:1]))
     row = _on_one_core(materials, f"`similarity`, {count} distinct sentences", whole, least)
     yield row._replace(note=f"{(count - 2) / statistics.median(row.ours.working):.0f} sentences/s")
+
+
+def _checkpoints(materials: Materials) -> list[Path]:
+    return list((materials.runner.folder / materials.model() / "checkpoints").iterdir())
 
 
 def _plain_files(materials: Materials, second: str, pairs: Sequence[tuple[str, str]]) -> str:

@@ -15,7 +15,7 @@ PIECES = {"small": None, "base": 32_000}  # at most; by default, as `preprocess`
 
 
 def against_transformers(materials: Materials) -> Iterator[Row]:
-    for (arch, usual), beam in product({"small": 2400, "base": 400}.items(), BEAMS):
+    for (arch, usual), beam in product({"small": 2400, "base": 600}.items(), BEAMS):
         folder = materials.untrained(arch, PIECES[arch])
         source, length = _of_one_length(materials, f"{folder}/nmtkit", usual // beam)
         ours = _translate(materials, f"{folder}/nmtkit", source, "bfloat16", beam)
@@ -25,14 +25,15 @@ def against_transformers(materials: Materials) -> Iterator[Row]:
 
 def against_ctranslate2(materials: Materials) -> Iterator[Row]:
     """It has no bfloat16 on a CPU. Both tools run the same weights."""
-    for arch, precision, beam in product(PIECES, ("float32", "int8"), BEAMS):
+    sizes = {("small", "float32"): 8000, ("small", "int8"): 16_000, ("base", "float32"): 512, ("base", "int8"): 1024}
+    for ((arch, precision), lines), beam in product(sizes.items(), BEAMS):
         if arch == "small":
             model, length = materials.model(), None
-            pairs = materials.pairs("train")[: materials.count(6000 // beam)]
+            pairs = materials.pairs("train")[: materials.count(lines // beam)]
             source = materials.write("source", [line for line, _ in pairs])
         else:
             model = f"{materials.untrained(arch, PIECES[arch])}/nmtkit"
-            source, length = _of_one_length(materials, model, 320 // beam)
+            source, length = _of_one_length(materials, model, lines // beam)
         convert = f"nmtkit convert {model} --format ctranslate2 --to {materials.target} -o exported-{arch}"
         ours = _translate(materials, model, source, precision, beam)
         peer = _peer(

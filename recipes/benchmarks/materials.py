@@ -55,7 +55,7 @@ class Materials:
         corpus, languages = shlex.quote(str(self.corpus)), f"{self.source},{self.target}"
         return self.made(name, f"nmtkit preprocess {corpus} --langs {languages} --unpair {size} -o {name}")
 
-    def pieces(self, folder: str) -> sentencepiece.SentencePieceProcessor:
+    def pieces(self, folder: str | Path) -> sentencepiece.SentencePieceProcessor:
         return sentencepiece.SentencePieceProcessor(str(self.runner.folder / folder / "vocabulary.model"))
 
     def model(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,7 +12,8 @@ from timing import Command, Row
 from nmtkit.models.config import PRESETS
 
 SENTENCES = 128  # in a batch
-UPDATES = {"tiny": 128, "small": 64}
+UPDATES = {"tiny": 96, "small": 48}
+UNSUPERVISED_UPDATES = 1400
 
 
 def against_eole(materials: Materials) -> Iterator[Row]:
@@ -28,21 +30,20 @@ def against_eole(materials: Materials) -> Iterator[Row]:
             peer = Command("Eole", f"rm -rf eole-run; {whole}", f"rm -rf eole-run; {least}")
         row = materials.runner.race(f"`train`, `{arch}`, bfloat16, {steps} updates", ours, peer)
         tokens = json.loads("".join(materials.read("run/result.json")))["target_tokens"]
-        yield row._replace(note=f"{tokens / min(row.ours.working):,.0f} target tokens/s")
+        yield row._replace(note=f"{tokens / statistics.median(row.ours.working):,.0f} target tokens/s")
 
 
 def unsupervised(materials: Materials) -> Iterator[Row]:
     """One round, since it takes minutes. BLEU is lower-cased and tokenised by Moses, as in the papers."""
-    steps = "" if materials.scale == 1 else f"--steps {materials.count(2000)}"
-    train = f"nmtkit train {materials.data()} --method unsupervised -o run --overwrite {steps}"
-    row = replace(materials.runner, rounds=1).race("`train --method unsupervised`", Command("nmtkit", train))
-    materials.runner.run(
-        "nmtkit translate run data/test.parquet | nmtkit score --lowercase --tokenize moses --format json > scores"
-    )
-    scores = json.loads("".join(materials.read("scores")))
-    yield row._replace(
-        note="BLEU " + ", ".join(f"{s['source_lang']}→{s['target_lang']} {s['bleu']:.1f}" for s in scores)
-    )
+    options = f"--method unsupervised --steps {materials.count(UNSUPERVISED_UPDATES)}"
+    train = Command("nmtkit", f"nmtkit train {materials.data()} {options} -o run --overwrite")
+    row, notes = replace(materials.runner, rounds=1).race(f"`train {options}`", train), []
+    for split in ("valid", "test"):
+        score = "nmtkit score --lowercase --tokenize moses --format json"
+        materials.runner.run(f"nmtkit translate run data/{split}.parquet | {score} > scores")
+        scores = json.loads("".join(materials.read("scores")))
+        notes.append(f"{split} " + " / ".join(f"{direction['bleu']:.1f}" for direction in scores))
+    yield row._replace(note=f"BLEU: {', '.join(notes)}")
 
 
 def _eole_config(materials: Materials, arch: str, steps: int) -> str:

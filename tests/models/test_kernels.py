@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from nmtkit import device
+from nmtkit import device, loops
 from nmtkit.errors import UsageError
 from nmtkit.models import linear, ops
 
 TYPES = [(torch.float32, 2e-6), (torch.bfloat16, 6e-3)]
-needs_int8 = pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
+needs_int8 = pytest.mark.skipif(not loops.has_instructions("avx512vnni"), reason="needs AVX-512 VNNI")
 
 
 @pytest.fixture(autouse=True, params=[1, 3])
@@ -131,6 +131,14 @@ def test_int8_is_close_and_a_row_ignores_its_neighbours(dtype):
 def test_int8_is_refused_where_it_cannot_run(monkeypatch):
     with pytest.raises(UsageError, match="only for translating"):
         device.choose("cpu", "int8")
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+    monkeypatch.setattr(loops, "has_instructions", lambda name: False)
     with pytest.raises(UsageError, match="VNNI"):
         device.choose("cpu", "int8", decoding=True)
+
+
+@needs_int8
+def test_translate_in_int8_rounds_every_product_and_keeps_its_translations(nmtkit, run, corpus, monkeypatch):
+    command = "translate", run, corpus / "test.en", "--to", "fr", "--beam", 2, "--device", "cpu", "--precision"
+    exact = nmtkit(*command, "float32").lines
+    monkeypatch.delattr("nmtkit.models.kernels.products.multiply")
+    assert sum(map(str.__eq__, nmtkit(*command, "int8").lines, exact)) >= 0.95 * len(exact)

@@ -60,8 +60,8 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], pretokenized: bool, devi
     if bitext and (len(crossing) != 1 or UNKNOWN in languages[crossing[0]]):
         raise UsageError("--bitext needs sources in one known language pair. Name it with --from and --to.")
     for name, pair in languages.items():
-        extra = [row for path in bitext for row in _read_bitext(path, pair)] if name in crossing else []
-        extra = heapq.nsmallest(_MOST_BITEXT, extra, key=_draw) if len(extra) > _MOST_BITEXT else extra
+        offered = (row for path in bitext if name in crossing for row in _read_bitext(path, pair))
+        extra = heapq.nsmallest(_MOST_BITEXT, offered, key=_draw)
         own = sorted(given[name] | outputs[name])
         first_words, second_words = (
             split((row[side] for row in own), pretokenized) + split((row[side] for row in extra), False)

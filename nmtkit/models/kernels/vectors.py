@@ -6,16 +6,16 @@ NumPy has no bfloat16, so arrays of uint16 stand for it: `load` widens them and 
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, config
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from nmtkit.loops import inner, loop
+from nmtkit.loops import has_instructions, inner, loop
 
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
@@ -25,13 +25,6 @@ _LEAST_POWER = -60.0  # of e. Far enough from the denormal numbers, which are sl
 _ROUNDER = float(3 << 22)  # added to a small number, it leaves the nearest whole one in the last bits
 
 parallel, compiled = partial(loop, parallel=True), partial(inner, allocates=False)
-
-
-@cache
-def has_instructions(name: str) -> bool:
-    return f"+{name}" in (
-        codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-    ).split(",")
 
 
 @inner
