@@ -52,7 +52,7 @@ def test_text_and_tables_are_translated_as_by_the_command(nmtkit, model, run, da
     assert model.translate([], target_lang="fr") == []
     rows = model.translate_table(pa.table({"source": lines}), source_lang="en", sample=True, seed=3)
     assert rows["hypothesis"].to_pylist() == expected
-    rows = model.translate_table(api.perturb(pq.read_table(data / "test.parquet"), target_lang="fr"), limit=6, beam=1)
+    rows = model.translate_table(api.perturb(data / "test.parquet", target_lang="fr"), limit=6, beam=1)
     assert rows.to_pylist() == table(translated).to_pylist()
     assert rows.schema.metadata[b"nmtkit"] == pq.read_metadata(io.BytesIO(translated)).metadata[b"nmtkit"]
 
@@ -109,6 +109,16 @@ def test_a_table_made_by_hand_gets_keys_and_keeps_its_columns():
 def test_bad_arguments_are_explained(model, run, translated, call, saying):
     with pytest.raises(api.InputError, match=saying):
         call(model, run, table(translated))
+
+
+def test_a_table_with_a_column_for_each_language_goes_both_ways():
+    rows = api.read(pa.table({"en": ["Yes"], "fr": ["Oui"]})).select(["source_lang", "source", "reference"])
+    assert rows.to_pydict() == {"source_lang": ["en", "fr"], "source": ["Yes", "Oui"], "reference": ["Oui", "Yes"]}
+
+
+def test_an_analysis_does_not_overwrite_its_redirected_input(shell):
+    pq.write_table(api.read(pa.table({"hypothesis": ["a"], "reference": ["a"]})), "rows")
+    assert b"both an input and the output" in shell("nmtkit score -o rows < rows").stderr
 
 
 def test_importing_and_scoring_load_no_torch(shell):

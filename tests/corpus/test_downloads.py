@@ -181,6 +181,10 @@ def test_xml_sets_give_sacrebleu_s_reference_and_several_sets_get_names(nmtkit, 
     nmtkit("corpus", "wmt21", "wmt13", "--langs", "en,de", "-o", "corpus")
     assert (lines("test-wmt21-en-de.en"), lines("test-wmt21-en-de.de")) == (["en & co"], ["de by A & co"])
     assert lines("test-wmt13.de") == ["de"]
+    for x, text in zip(("en", "de"), TEXT.values(), strict=True):
+        Path(f"corpus/train.{x}").write_bytes(joined(text[:50]))
+    nmtkit("preprocess", "corpus", "--langs", "en,de", "-o", "data")
+    assert {row["source_lang"] for row in nmtkit("perturb", "data/test-wmt21-de-en.parquet").rows} == {"de"}
 
 
 def test_pairs_are_held_out_when_no_test_set_is_named(nmtkit, server):
