@@ -120,7 +120,7 @@ def relevance(data: Path, profile: bool) -> str:
 
 def whole_run(data: Path, profile: bool) -> str:
     run, started = data.with_name("run"), time.perf_counter()
-    nmtkit("train", data, "--method", "unsupervised", "--steps", 2200, "--overwrite", "-o", run)
+    nmtkit("train", data, "--method", "unsupervised", "--steps", 1400, "--overwrite", "-o", run)
     seconds = time.perf_counter() - started
     nmtkit("translate", run, data / "test.parquet", "-o", run / "test.parquet")
     rows = json.loads(nmtkit("score", run / "test.parquet", "--lowercase", "--tokenize", "moses", "--format", "json"))
