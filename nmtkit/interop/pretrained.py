@@ -1,7 +1,7 @@
 """A Hugging Face model as a translator. Its own `generate` searches, so that it translates as its makers published."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -10,11 +10,13 @@ from torch import Tensor
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Hypothesis, LineTranslator, Seeds
 from nmtkit.device import upload
-from nmtkit.interop.prompts import Prompt
 from nmtkit.progress import counted, warn
 from nmtkit.ragged import Ragged, length_batches
 from nmtkit.text.languages import Direction
 from nmtkit.text.words import composed
+
+if TYPE_CHECKING:
+    from nmtkit.interop.prompts import Prompt
 
 LONGEST = 128  # pieces. These models learnt from single sentences, and leave out parts of a paragraph.
 _ROOM = 2  # times our own length limit: T5 may spell French in over twice the pieces of its English
@@ -24,7 +26,7 @@ _LOGITS_AT_ONCE = 1 << 26
 
 class Pretrained(LineTranslator):
     def __init__(
-        self, model: Any, tokenizer: Any, prompt: Callable[[Direction], Prompt], batch_tokens: int | None
+        self, model: Any, tokenizer: Any, prompt: Callable[[Direction], "Prompt"], batch_tokens: int | None
     ) -> None:
         self.model, self.tokenizer, self.prompt = model, tokenizer, prompt
         self.batch_tokens = batch_tokens or _BATCH_TOKENS[model.device.type]
@@ -82,7 +84,7 @@ class Pretrained(LineTranslator):
         return self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(token)))
 
     def _search(
-        self, source: Ragged, prompt: Prompt, search: Search, limits: np.ndarray, draws: np.ndarray | None
+        self, source: Ragged, prompt: "Prompt", search: Search, limits: np.ndarray, draws: np.ndarray | None
     ) -> Ragged:
         given, end, device = len(self._start(prompt)), self.tokenizer.eos_token_id, self.model.device
         limit, uniforms = upload(limits, device), None if draws is None else upload(draws, device)
@@ -115,7 +117,7 @@ class Pretrained(LineTranslator):
         return Ragged.from_padded(tokens, (tokens == end).argmax(1))
 
     @torch.inference_mode()
-    def _rescore(self, source: Ragged, target: Ragged, prompt: Prompt) -> np.ndarray:
+    def _rescore(self, source: Ragged, target: Ragged, prompt: "Prompt") -> np.ndarray:
         """Each target's log-probability, with its closing `</s>` and without a forced language code."""
         start, end, log_probs = self._start(prompt), self.tokenizer.eos_token_id, np.empty(len(source))
         budget = min(self.batch_tokens, _LOGITS_AT_ONCE // self.model.config.vocab_size)
@@ -128,11 +130,11 @@ class Pretrained(LineTranslator):
             log_probs[batch] = values.double().cumsum(1).cpu().numpy()[np.arange(len(batch)), target.lengths[batch]]
         return log_probs
 
-    def _start(self, prompt: Prompt) -> list[int]:
+    def _start(self, prompt: "Prompt") -> list[int]:
         start = self.model.generation_config.decoder_start_token_id if prompt.start is None else prompt.start
         return [start] if prompt.forced is None else [start, prompt.forced]
 
-    def _inputs(self, source: Ragged, prompt: Prompt) -> dict[str, Tensor]:
+    def _inputs(self, source: Ragged, prompt: "Prompt") -> dict[str, Tensor]:
         marked = Ragged.from_rows([[*prompt.opening, *row, *prompt.closing] for row in source])
         ids = marked.padded(self.tokenizer.pad_token_id)
         mask = (np.arange(ids.shape[1]) < marked.lengths[:, None]).astype(np.int64)
