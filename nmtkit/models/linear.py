@@ -43,13 +43,17 @@ def _onednn_suits(weight: Tensor) -> bool:
     return weight.is_cpu and not torch.is_grad_enabled() and weight.dtype in _onednn_types()
 
 
+def is_compiled(x: Tensor) -> bool:
+    return x.is_cpu and x.dtype in _compiled_types()
+
+
 def trains_compiled(weight: Tensor) -> bool:
-    return _fills_vectors(weight) and weight.dtype == torch.bfloat16 and weight.dtype in _compiled_types()
+    return _fills_vectors(weight) and weight.dtype == torch.bfloat16 and is_compiled(weight)
 
 
 def pack(weight: Tensor, int8: bool = False) -> Weights:
     """A copy of an [output, input] matrix for `apply` without gradients, worth making if it is used several times."""
-    if _fills_vectors(weight) and not torch.is_grad_enabled() and (int8 or weight.dtype in _compiled_types()):
+    if _fills_vectors(weight) and not torch.is_grad_enabled() and (int8 or is_compiled(weight)):
         from nmtkit.models.kernels.layers import Panels  # a GPU need not wait for numba to load
 
         return Panels.of(weight, int8)

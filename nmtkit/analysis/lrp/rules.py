@@ -7,6 +7,7 @@ depend on the step explained, so all steps go back in one sweep.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Protocol
 
 import torch
@@ -82,7 +83,10 @@ class AlphaBeta:
             parts = [self._by_matrix(part[None], (weight * row + bias[:, None] / n)[None]) for part, row in rows]
             return _rescaled(torch.cat(parts).unflatten(0, r.shape[:2]), r)
         size, magnitudes = x.abs(), weight.abs()
-        u, w = (r * slope[:, :, None] for slope in self._signed_slopes(y, linear.apply(size, magnitudes, bias.abs())))
+        slopes = self._signed_slopes(y, linear.apply(size, magnitudes, bias.abs()))
+        if kernels := _kernels(r, x):
+            return kernels.through_linear(r, x, slopes, weight, bias)
+        u, w = (r * slope[:, :, None] for slope in slopes)
         from_bias = (u @ bias + w @ bias.abs())[..., None] / n
         with _tensor_cores():
             shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
@@ -113,14 +117,18 @@ class AlphaBeta:
         right = torch.stack([scaled, scaled * normal, torch.ones_like(flat)], dim=1)
         diagonal, some = gain * scaled, r.flatten(0, 1)
         totals = (left @ right.sum(-1, keepdim=True))[..., 0] + diagonal
-        shared, signed = torch.empty_like(some), torch.empty_like(flat)
-        size = max(1, _MATRIX_CELLS[x.device.type] // n**2)
-        for chunk in (slice(start, start + size) for start in range(0, len(flat), size)):
-            z = left[chunk] @ right[chunk]
-            z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])
-            signed[chunk], unsigned = self._signed_slopes(totals[chunk], z.abs_().sum(-1))
-            with _tensor_cores():
-                torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
+        if kernels := _kernels(r, x):
+            signed, unsigned = self._signed_slopes(totals, kernels.sizes(left, right, diagonal))
+            shared = kernels.through_sizes(some * unsigned[:, None], left, right, diagonal)
+        else:
+            shared, signed = torch.empty_like(some), torch.empty_like(flat)
+            size = max(1, _MATRIX_CELLS[x.device.type] // n**2)
+            for chunk in (slice(start, start + size) for start in range(0, len(flat), size)):
+                z = left[chunk] @ right[chunk]
+                z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])
+                signed[chunk], unsigned = self._signed_slopes(totals[chunk], z.abs_().sum(-1))
+                with _tensor_cores():
+                    torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
         u = some * signed[:, None]
         shared.baddbmm_(u @ left, right).addcmul_(u, diagonal[:, None])
         return _rescaled(shared.clamp_(min=0).view(r.shape), r)
@@ -165,6 +173,14 @@ class AlphaBeta:
         up, down = z.clamp(min=0), z.clamp(max=0)
         plus, minus = self._slopes(up.sum(-1), down.sum(-1))
         return (r * plus[:, None]) @ up + (r * minus[:, None]) @ down
+
+
+def _kernels(r: Tensor, x: Tensor) -> ModuleType | None:
+    if not linear.is_compiled(r) or r.dtype != torch.float32 or r.shape[-1] % 16 or x.shape[-1] % 64:
+        return None
+    from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
+
+    return kernels
 
 
 @contextmanager
