@@ -27,7 +27,7 @@ study: install
 	+$(STUDY)
 
 test: install
-	pytest
+	OMP_NUM_THREADS=1 pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: install
 	ruff check .

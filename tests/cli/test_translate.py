@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nmtkit.models import checksums
 from nmtkit.text.vocabulary import Vocabulary
 
 EN, FR = "The student reads a book.", "L'étudiant lit un livre."
@@ -82,6 +83,7 @@ def test_a_checkpoint_works_when_moved_and_is_refused_when_damaged(nmtkit, run):
     assert nmtkit("translate", "moved", "--to", "fr", stdin=EN).lines == [FR]
     card = json.loads(Path("moved/config.json").read_text())
     Path("moved/config.json").write_text(json.dumps(card | {"directions": [["fr", "en"]]}))
+    checksums.write(Path("moved"), {})
     assert "not trained to translate en-fr" in nmtkit("translate", "moved", "--to", "fr", stdin=EN).err
     for name, saying in {
         "model.safetensors": "cut off",
