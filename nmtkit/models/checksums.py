@@ -11,9 +11,8 @@ FILE = "SHA256SUMS"
 
 def write(folder: Path, known: dict[str, str]) -> None:
     """For every file in the folder. Those `known` already are not read again."""
-    lines = (
-        f"{known.get(path.name) or of(path)}  {path.name}\n" for path in sorted(folder.iterdir()) if path.name != FILE
-    )
+    paths = sorted(set(folder.iterdir()) - {folder / FILE})
+    lines = (f"{known.get(path.name) or of(path)}  {path.name}\n" for path in paths)
     files.write_bytes(folder / FILE, "".join(lines).encode())
 
 
