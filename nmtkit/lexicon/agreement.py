@@ -12,7 +12,7 @@ from nmtkit.lexicon.units import Units, monolingual
 from nmtkit.ragged import Ragged
 
 LOW = 0.2
-_SENTENCES = 50_000  # per language, enough to measure it
+_SAMPLE = 1_000_000  # pieces of each language, enough to measure it
 
 
 def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
@@ -33,9 +33,9 @@ def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
     return float(np.mean(shares))
 
 
-def report(lexicon: Lexicon, data: DataFolder, guided: bool) -> None:
+def report(lexicon: Lexicon, data: DataFolder, guided: bool = False) -> None:
     """Real pairs teach a model by themselves, so a run `guided` by some gets no warning."""
-    value = agreement(lexicon, monolingual(data, sentences=_SENTENCES))
+    value = agreement(lexicon, monolingual(data, _SAMPLE))
     progress.say(f"Lexicon agreement: {value:.2f}.")
     if value < LOW and not guided:
         progress.warn(

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.device import Compute
+from nmtkit.device import Compute, upload
 from nmtkit.lexicon import encoded, known, spelling, units
 from nmtkit.lexicon.known import Known
 from nmtkit.lexicon.lexicon import CANDIDATES, Lexicon
@@ -24,6 +24,7 @@ from nmtkit.lexicon.word_list import WordList
 from nmtkit.models.encoders import Encoder
 
 _WORDS, _WORDS_OF_MUCH_TEXT, _MUCH_TEXT = 3000, 6000, 1_000_000  # tokens
+SAMPLE = 3_500_000  # pieces of each language
 _RARE_WORDS = 30_000
 _RANKS = np.geomspace(300, 3000, 12).astype(int).tolist()  # of the anchors, round by round
 _REACH = 1.5  # a round compares this many times as many words as may become anchors
@@ -39,7 +40,7 @@ def from_data(
     encoder: Encoder | None = None,
 ) -> Lexicon:
     """`pairs` is how many real pairs may be read: none by default, and all of them at 0."""
-    texts = units.monolingual(data)
+    texts = units.monolingual(data, SAMPLE)
     given = {} if pairs is None else known.from_pairs(data, pairs, compute.device)
     return induce(texts, compute, given | (known.from_list(words, texts) if words else {}), encoder)
 
@@ -48,19 +49,37 @@ def from_data(
 def induce(
     texts: Sequence[Units], compute: Compute, given: Known | None = None, encoder: Encoder | None = None
 ) -> Lexicon:
-    most = _WORDS if min(len(text.sentences.values) for text in texts) < _MUCH_TEXT else _WORDS_OF_MUCH_TEXT
-    a, b = (Profiles.of(text, min(most, text.repeated()), compute) for text in texts)
-    sure = _sureness(given or {}, texts, (len(a.words), len(b.words))).to(compute.device)
-    alike = torch.cat(list(spelling.across(a.words, b.words, compute.device)))
+    given, tokens = given or {}, min(len(text.sentences.values) for text in texts)
+    # Many known pairs cover the rarer words for far less time and memory.
+    most = _WORDS_OF_MUCH_TEXT if tokens >= _MUCH_TEXT and len(given) < _WORDS_OF_MUCH_TEXT else _WORDS
+    sizes = [min(most, text.repeated()) for text in texts]
+    first, prior = _expectations(texts, sizes, given, encoder, compute.device)
+    a, b = (Profiles.of(text, size, compute) for text, size in zip(texts, sizes, strict=True))
+    scores = _scores(a, b, first, prior)
+    del a, b, prior
+    return _lexicon(texts, scores, given)
+
+
+def _expectations(
+    texts: Sequence[Units], sizes: Sequence[int], given: Known, encoder: Encoder | None, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The first anchors, and what each pair scores before any contexts are compared."""
+    words = [text.spellings[:size] for text, size in zip(texts, sizes, strict=True)]
+    sure = _sureness(given, texts, sizes).to(device)
+    alike = torch.cat(list(spelling.across(words[0], words[1], device)))
     seeds = (alike > 0.8) | (sure > 0.4)
     prior = alike.sub_(0.3).clamp_(min=0).mul_(0.4).add_(sure, alpha=_KNOWN_WEIGHT)
-    prior.sub_((a.frequency[:, None] - b.frequency).abs_(), alpha=0.03)
+    a, b = (
+        upload(np.log(text.counts[:size] / len(text.sentences), dtype=np.float32), device)
+        for text, size in zip(texts, sizes, strict=True)
+    )
+    prior.sub_((a[:, None] - b).abs_(), alpha=0.03)
     if encoder:
-        meant = encoded.likeness(encoder, [a.words, b.words], [text.language for text in texts])
+        meant = encoded.likeness(encoder, words, [text.language for text in texts])
         rows, columns = mutual_best(meant, len(meant))
         seeds[rows, columns] |= meant[rows, columns] > 0
         prior.add_(meant, alpha=_ENCODER_WEIGHT)
-    return _lexicon(texts, _scores(a, b, seeds.nonzero().T, prior), given or {})
+    return seeds.nonzero().T, prior
 
 
 def _scores(a: Profiles, b: Profiles, first: Tensor, prior: Tensor) -> Tensor:
@@ -71,15 +90,15 @@ def _scores(a: Profiles, b: Profiles, first: Tensor, prior: Tensor) -> Tensor:
     with progress.bar("lexicon", len(_RANKS)) as advance:
         for ranks in _RANKS:
             count = max(prior.shape) if ranks == _RANKS[-1] else int(_REACH * ranks)
-            cosines = a.described_by(anchors[0], count).T @ b.described_by(anchors[1], count)
-            scores = csls(cosines.float()).add_(prior[:count, :count])
+            scores = a.described_by(anchors[0], count).T @ b.described_by(anchors[1], count)
+            scores = csls(scores.float()).add_(prior[:count, :count])
             # First anchors that this round could not judge stay.
             anchors = torch.cat([mutual_best(scores, ranks), first[:, (first >= count).any(0)]], dim=1)
             advance(1)
     return scores
 
 
-def _sureness(given: Known, texts: Sequence[Units], shape: tuple[int, int]) -> Tensor:
+def _sureness(given: Known, texts: Sequence[Units], shape: Sequence[int]) -> Tensor:
     sure = np.zeros(shape, np.float32)
     for (a, b), value in given.items():
         row, column = texts[0].numbers.get(a, shape[0]), texts[1].numbers.get(b, shape[1])
@@ -90,8 +109,8 @@ def _sureness(given: Known, texts: Sequence[Units], shape: tuple[int, int]) -> T
 
 def _anchors_by_shape(a: Profiles, b: Profiles) -> Tensor:
     """With no shared spelling, match frequent words by their sorted profiles, as VecMap does."""
-    size = min(500, len(a.words), len(b.words))
-    return mutual_best(by_shape(*(side.blocks[:size, 2:5, :size].sum(1).T.float() for side in (a, b))), size)
+    size = min(500, len(a.stems), len(b.stems))
+    return mutual_best(by_shape(*(side.of_words[:size, :3, :size].sum(1).T.float() for side in (a, b))), size)
 
 
 def _lexicon(texts: Sequence[Units], scores: Tensor, given: Known) -> Lexicon:

@@ -14,7 +14,7 @@ from nmtkit.lexicon.word_list import Pair, WordList
 
 Known = dict[Pair, float]  # how sure each pair is
 _LISTED = 2.0  # where alignments reach 1 at most: the user has the last word
-_MOST_PAIRS = 20_000
+_SAMPLE = 200_000  # pieces of each language
 _DOUBT = 1.0  # added to each word's count of links, so that one link alone is not sure
 
 
@@ -24,7 +24,8 @@ def from_list(words: WordList, texts: Sequence[Units]) -> Known:
 
 def from_pairs(data: DataFolder, count: int, device: torch.device) -> Known:
     """Align the sample that `DataFolder.pairs(count)` gives, or a part of it if that is large."""
-    count = min(len(data.pairs(count)[0]), _MOST_PAIRS)
+    side = data.pairs(count)[0]
+    count = min(len(side), max(1, _SAMPLE * len(side) // len(side.values)))
     first, second = (list(Units.of_lines(data.text("train", code, count), code)) for code in data.languages)
     usable = np.flatnonzero(links.alignable(first, second))
     if not len(usable):

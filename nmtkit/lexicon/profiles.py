@@ -1,5 +1,6 @@
 """Describing one language's frequent words by the company that they and their stems keep."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,38 +13,53 @@ from nmtkit.lexicon.units import Units
 
 _NEAR, _FAR = 3, 20  # window sizes
 _COMMON_DIRECTIONS, _DAMPING = 15, 0.7
-# Stems in the same sentence, and close by; words in the same sentence, just before, and just after; like spellings.
-_WEIGHTS = 1.0, 0.7, 0.7, 0.6, 0.6, 0.5
+_BLOCK = 256
+_STEM_WEIGHTS = 1.0, 0.7  # in the same sentence, and close by
+_WORD_WEIGHTS = 0.7, 0.6, 0.6, 0.5  # in the same sentence, just before, just after, and spelt alike
 
 
 @dataclass(frozen=True)
 class Profiles:
-    words: list[str]  # most frequent first
-    blocks: Tensor  # [context word, kind of company, word]
-    frequency: Tensor  # the log of each word's count per sentence
+    stems: Tensor  # of each word, the most frequent first
+    of_stems: Tensor  # [context stem, kind of company, stem]
+    of_words: Tensor  # [context word, kind of company, word]
 
     @staticmethod
     def of(text: Units, size: int, compute: Compute) -> "Profiles":
         device, words = compute.device, text.spellings[:size]
         tokens, sentences = upload(text.sentences.values, device), upload(text.sentences.rows.astype(np.int32), device)
         stems = upload(spelling.stems(text.spellings), device)
-        own = stems[:size]
-        near, far = cooccurrences(tokens, sentences, size)
-        stems_near, stems_far = cooccurrences(stems[tokens], sentences, int(own.max()) + 1)
-        blocks = torch.empty(size, len(_WEIGHTS), size, dtype=compute.dtype, device=device)
-        for kind, counts in enumerate([stems_far + stems_far.T, stems_near + stems_near.T]):
-            blocks[:, kind] = _profile(counts).mul_(_WEIGHTS[kind])[own].index_select(1, own)
-        for kind, counts in enumerate([far + far.T, near, near.T], 2):
-            blocks[:, kind] = _profile(counts).mul_(_WEIGHTS[kind])
-        # Words that are spelt like an anchor have translations spelt like its translation, in any two scripts.
-        family = torch.cat(list(spelling.within(words, words, device))).fill_diagonal_(0)
-        blocks[:, -1] = _normalised_columns(family).mul_(_WEIGHTS[-1])
-        frequency = np.log(text.counts[:size] / len(text.sentences), dtype=np.float32)
-        return Profiles(words, blocks, upload(frequency, device))
+
+        def stem_blocks(count: int) -> Iterator[Tensor]:
+            near, far = cooccurrences(stems[tokens], sentences, count)
+            yield from (_profile(counts + counts.T) for counts in (far, near))
+
+        def word_blocks(count: int) -> Iterator[Tensor]:
+            near, far = cooccurrences(tokens, sentences, count)
+            yield _profile(far + far.T)
+            yield _profile(near.contiguous())
+            yield _profile(near.T.contiguous())
+            del near, far
+            # Words that are spelt like an anchor have translations spelt like its translation, in any two scripts.
+            yield _normalised_columns(torch.cat(list(spelling.within(words, words, device))).fill_diagonal_(0))
+
+        def stacked(blocks: Callable[[int], Iterator[Tensor]], count: int, weights: Sequence[float]) -> Tensor:
+            stack, made = torch.empty(count, len(weights), count, dtype=compute.dtype, device=device), blocks(count)
+            for kind, weight in enumerate(weights):  # one at a time, since each is large
+                stack[:, kind] = next(made).mul_(weight)
+            return stack
+
+        of_stems = stacked(stem_blocks, int(stems[:size].max()) + 1, _STEM_WEIGHTS)
+        return Profiles(stems[:size], of_stems, stacked(word_blocks, size, _WORD_WEIGHTS))
 
     def described_by(self, anchors: Tensor, count: int) -> Tensor:
         """[feature, word], for the first `count` words."""
-        return _normalised_columns(self.blocks[:, :, :count].index_select(0, anchors).flatten(0, 1))
+        stems, split = self.stems[:count], len(_STEM_WEIGHTS)
+        features = self.of_words.new_empty(len(anchors), split + len(_WORD_WEIGHTS), len(stems))
+        for part, some in zip(features.split(_BLOCK), anchors.split(_BLOCK), strict=True):
+            part[:, :split] = self.of_stems[self.stems[some]].gather(2, stems.expand(len(some), split, -1))
+            part[:, split:] = self.of_words[:, :, :count].index_select(0, some)
+        return _normalised_columns(features.flatten(0, 1))
 
 
 def cooccurrences(tokens: Tensor, sentences: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -62,7 +78,7 @@ def cooccurrences(tokens: Tensor, sentences: Tensor, size: int) -> tuple[Tensor,
 
 def _profile(counts: Tensor) -> Tensor:
     """[context, word]: damped counts, less most of the few directions that only reflect frequency and word class."""
-    x = _normalised_columns(counts.sqrt().contiguous())
+    x = _normalised_columns(counts.sqrt_())
     basis = torch.randn(len(x), _COMMON_DIRECTIONS + 10, generator=torch.Generator().manual_seed(0)).to(x.device)
     for _ in range(2):  # a randomised SVD, seeded so that the same text gives the same lexicon
         basis = torch.linalg.qr(x @ (basis.T @ x).T).Q
@@ -74,6 +90,9 @@ def _profile(counts: Tensor) -> Tensor:
 
 def _normalised_columns(x: Tensor) -> Tensor:
     """Unit columns, centred, and unit columns again, in place."""
-    x.mul_((x * x).sum(0).add_(1e-12).rsqrt_())
-    x.sub_(x.mean(1, keepdim=True))
-    return x.mul_((x * x).sum(0).add_(1e-12).rsqrt_())
+
+    def unit() -> Tensor:
+        return x.mul_(torch.cat([(part * part).sum(0) for part in x.split(_BLOCK, 1)]).add_(1e-12).rsqrt_())
+
+    unit().sub_(x.mean(1, keepdim=True))
+    return unit()

@@ -13,7 +13,6 @@ from nmtkit.errors import InputError
 from nmtkit.ragged import Ragged, numbered
 from nmtkit.text import casing, words
 
-_MOST_SENTENCES, _MOST_PIECES = 1_000_000, 20_000_000
 _FEWEST_UNITS = 3
 
 
@@ -69,11 +68,12 @@ def plain(word: str, language: str) -> str:
     return casing.lower(words.composed(word), language)
 
 
-def monolingual(data: DataFolder, pieces: bool = False, sentences: int = _MOST_SENTENCES) -> list[Units]:
+def monolingual(data: DataFolder, sample: int, pieces: bool = False) -> list[Units]:
+    """Each language's text, or as many sentences as hold about `sample` pieces."""
     data.require_mono("A lexicon")
     sides = []
     for language, text in zip(data.languages, data.mono(), strict=True):
-        most = min(len(text), sentences, max(1, _MOST_PIECES * len(text) // max(1, len(text.values))))
+        most = min(len(text), max(1, sample * len(text) // max(1, len(text.values))))
         if pieces:
             rows = np.sort(np.random.default_rng(data.manifest.seed).choice(len(text), most, replace=False))
             sides.append(Units.ranked(text.take(rows), data.vocabulary.pieces(range(len(data.vocabulary))), language))

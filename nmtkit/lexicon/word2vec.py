@@ -19,6 +19,7 @@ from nmtkit.lexicon.vectors import WORD_START, Vectors
 from nmtkit.text.words import letter_runs
 
 _WIDTH = 300
+_SAMPLE = 20_000_000  # pieces of each language
 _TRAINED_TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS = 10_000_000, 5, 15  # a small text needs more passes
 
 
@@ -39,12 +40,12 @@ def from_data(data: DataFolder, settings: Settings, compute: Compute) -> list[Ve
     width = next((side.values.shape[1] for side in loaded.values()), settings.width or _WIDTH)
     if settings.width not in (None, width):
         raise UsageError(f"The pretrained vectors have {width} dimensions. Leave --width out.")
-    needs_text = settings.start == "counts" or len(loaded) < len(data.languages)
-    texts = units.monolingual(data, settings.pieces) if needs_text else []
+    texts = units.monolingual(data, _SAMPLE, settings.pieces) if len(loaded) < len(data.languages) else []
     found = loaded | _skip_grams([text for text in texts if text.language not in loaded], width, settings)
     sides = [found[language] for language in data.languages]
     x, z = (upload(side.values, compute.device) for side in sides)
     if settings.start == "counts":
+        texts = units.monolingual(data, counts.SAMPLE, settings.pieces)
         trusted = counts.induce(texts, compute).mutual_pairs(data.languages)
         mapped = mapping.extended(x, z, _numbered(trusted, sides, data.languages, x.device), compute.dtype)
     else:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units
+from nmtkit.lexicon.word_by_word import WordByWord
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import MASK, Vocabulary
 from nmtkit.training.config import Config, NoiseConfig

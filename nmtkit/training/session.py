@@ -94,7 +94,8 @@ def _lexicon(plan: Plan, run: Run, compute: Compute) -> Lexicon | None:
     if words or not lexicon:
         lexicon = counts.from_data(plan.data, compute, config.pairs if joint else None, words)
         lexicon.save(path)
-    agreement.report(lexicon, plan.data, guided=joint)
+    if not joint:
+        agreement.report(lexicon, plan.data)
     return lexicon
 
 

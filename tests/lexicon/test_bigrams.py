@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from nmtkit.lexicon import bigrams
-from nmtkit.lexicon.lexicon import Lexicon, WordByWord
+from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units
+from nmtkit.lexicon.word_by_word import WordByWord
 
 
 def orders(count):
