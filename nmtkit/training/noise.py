@@ -47,7 +47,7 @@ class WordNoise:
         """From one language into the other, choosing the words that read most like the other's `mono` text."""
         texts = []
         for side in language, 1 - language:
-            sample = mono[side].take(np.arange(0, len(mono[side]), 1 + mono[side].tokens // _SAMPLE_TOKENS))
+            sample = mono[side].sample(1 + mono[side].tokens // _SAMPLE_TOKENS)
             texts.append(Units.of_lines(vocabulary.decode_prepared(sample), vocabulary.languages[side]))
         direction = texts[0].language, texts[1].language
         translate = WordByWord(lexicon, direction, config.back_translation.temperature, texts)

@@ -11,6 +11,7 @@ from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import UNKNOWN
 from nmtkit.training.config import BatchConfig
 
+_RUNS = 32
 _SAMPLE = 200_000  # sentences, enough to hold every piece that matters
 
 
@@ -35,6 +36,12 @@ class Pool:
 
     def take(self, numbers: np.ndarray) -> Ragged:
         return self.text.take(self.rows[numbers])
+
+    def sample(self, step: int) -> Ragged:
+        """One row in `step`, in a few long runs, so that most of the file is never mapped in."""
+        run = -(-len(self) // (step * _RUNS))
+        numbers = (np.arange(0, len(self), run * step)[:, None] + np.arange(run)).ravel()
+        return self.take(numbers[numbers < len(self)])
 
     def lengths(self, numbers: np.ndarray) -> np.ndarray:
         return self.text.offsets[self.rows[numbers] + 1] - self.text.offsets[self.rows[numbers]]
@@ -101,7 +108,7 @@ class Texts:
 
     def pieces_seen(self, language: int) -> np.ndarray:
         pools = self.mono[language : language + 1] + self.pairs[language : language + 1]
-        samples = (pool.take(np.arange(0, len(pool), 1 + len(pool) // _SAMPLE)) for pool in pools)
+        samples = (pool.sample(1 + len(pool) // _SAMPLE) for pool in pools)
         return np.flatnonzero(np.bincount(np.concatenate([sample.values for sample in samples])))
 
 

@@ -100,6 +100,7 @@ def main() -> None:
         "start": [*train, "--method", "supervised", "--steps", 1],
         "train": [*train, "--method", "supervised", "--steps", 33],
         "joint": [*train, "--method", "joint", "--steps", 8],
+        "unsupervised": [*train, "--method", "unsupervised", "--steps", 8],
         "sentencepiece": [sys.executable, "-c", SENTENCEPIECE, work / "pieces", options.vocab_size, *paths],
         "perturb": [*NMTKIT, "perturb", paths[0], "--from", pair[0], "-o", work / "perturbed.parquet"],
         "translate": [*translate, "-o", work / "translated.txt"],
