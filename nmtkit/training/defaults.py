@@ -44,8 +44,10 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
         found["model"] = {"dropout": 0.3}  # little text seen many times
     elif given.back_translates and steps > 25 * per_pass:
         found["model"] = {"dropout": 0.2}
-    if method in ("supervised", "unsupervised", "joint") and model.kind != "lstm" and not tunes:
+    if given.back_translates and model.kind != "lstm" and not tunes:
         found["noise"] = {"split": 0.1}
+    if method == "supervised" and model.kind != "lstm":
+        found["batch"]["ahead"] = 8  # with nothing to generate, more would only make batches less varied
     if method == "denoise":
         found["noise"] = {"shuffle": 0.0, "swaps": 0.5, "drop": 0.0, "mask": 0.0}
     if init and tunes:  # it translates better than any warm start would
