@@ -14,7 +14,7 @@ from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
-_BATCH_CELLS = {"cpu": 24_000_000, "cuda": 1_000_000_000}
+_BATCH_CELLS = {"cpu": 16_000_000, "cuda": 1_000_000_000}
 _WITHIN_MEMORY = Splitter("Use a smaller --beam or a smaller network.")
 MOST_BEAMS = 100
 
@@ -89,4 +89,5 @@ def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tu
 
 
 def _batch_tokens(model: EncoderDecoder) -> int:
-    return _BATCH_CELLS[model.device.type] // (model.config.layers * max(model.config.width, 256))
+    wide = model.device.type == "cpu" and next(model.parameters()).element_size() > 2  # a CPU waits on its memory
+    return _BATCH_CELLS[model.device.type] // (1 + wide) // (model.config.layers * max(model.config.width, 256))
