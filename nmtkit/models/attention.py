@@ -20,10 +20,6 @@ def attend(
 ) -> Tensor:
     """`x` holds the queries, and without `kv` the keys and values too, side by side."""
     channels = x.shape[1] // heads // (3 if kv is None else 1)
-    if gpu.suits(x) and channels in (16, 32, 64, 128):
-        from nmtkit.models.gpu import attention
-
-        return attention.Attend.apply(x, kv, queries, keys, heads, causal, dropout)
     if not dropout and _compiled_suits(x, channels):
         from nmtkit.models.kernels.tensors import Attend  # a GPU need not wait for numba to load
 

@@ -59,12 +59,8 @@ class Packed:
         by_token = np.zeros((4, self.size), np.int64)
         by_token[:, :count] = text.values, parts.positions, self.sentence_languages[parts.rows], slots
         by_token[3, count:] = by_slot[1].argmin()
-        spans = np.zeros((self.sentences, 2), np.int64)  # each sentence's start and length
-        spans[: len(text), 0], spans[: len(text), 1] = text.offsets[:-1], text.lengths
-        self.tensors = upload(by_token, device), upload(by_slot, device), upload(spans, device)
-        (self.tokens, self.positions, self.languages, self._slots), (self._owners, self._filled), self.spans = (
-            self.tensors
-        )
+        self.tensors = upload(by_token, device), upload(by_slot, device)
+        (self.tokens, self.positions, self.languages, self._slots), (self._owners, self._filled) = self.tensors
 
     def per_token(self, values: np.ndarray, fill: float) -> Tensor:
         """One value for each real token, and `fill` for the padding."""

@@ -9,7 +9,6 @@ from torch.optim.sgd import sgd
 
 from nmtkit.device import Compute
 from nmtkit.distributed import ALONE, Workers
-from nmtkit.models import gpu
 from nmtkit.models.network import Network
 from nmtkit.training.batches import Batch
 from nmtkit.training.config import OptimizerConfig
@@ -60,19 +59,13 @@ class Optimizer:
         if self._held is not None:
             vectors = self._named["vectors"]
             vectors.copy_(before.lerp_(vectors, freedom).where(self._held, vectors))
-            self.model.get_parameter("vectors").data.copy_(vectors)
+        self._working.copy_(self.master)
         self.failures = (self.failures + 1) * failed
         self._totals += torch.stack([loss, loss.new_full((), tokens)]).masked_fill_(failed, 0)
 
     def _step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
         """The fused rules can divide the gradient and skip a step, as they do for loss scaling."""
         config, given = self.config, ([self.master], [self._gradient.values])
-        if config.kind == "adamw" and gpu.suits(self.master):
-            from nmtkit.models.gpu import adam
-
-            tensors = [self.master, self._working, self._gradient.values, *self._moments.values()]
-            adam.step(tensors, self._steps, divisor, skip, rate, config.betas, config.weight_decay)
-            return
         options: dict[str, Any] = {"lr": rate, "weight_decay": config.weight_decay, "maximize": False, "fused": True}
         options |= {"grad_scale": divisor, "found_inf": skip}
         if config.kind == "sgd":
@@ -91,7 +84,6 @@ class Optimizer:
                 eps=1e-8,
                 **options,
             )
-        self._working.copy_(self.master)
 
     def mean_loss(self) -> float | None:
         """Per token, since the last call."""

@@ -4,8 +4,6 @@ Activations are [sentence, token, channel]. Relevance is [sentence, token, step,
 depend on the step explained, so all steps go back in one sweep.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Protocol
@@ -88,9 +86,8 @@ class AlphaBeta:
             return kernels.through_linear(r, x, slopes, weight, bias)
         u, w = (r * slope[:, :, None] for slope in slopes)
         from_bias = (u @ bias + w @ bias.abs())[..., None] / n
-        with _tensor_cores():
-            shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
-            shared.addcmul_(linear.apply(w, magnitudes.T), size[:, :, None])
+        shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
+        shared.addcmul_(linear.apply(w, magnitudes.T), size[:, :, None])
         return _rescaled(shared.clamp_(min=0), r)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -127,8 +124,7 @@ class AlphaBeta:
                 z = left[chunk] @ right[chunk]
                 z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])
                 signed[chunk], unsigned = self._signed_slopes(totals[chunk], z.abs_().sum(-1))
-                with _tensor_cores():
-                    torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
+                torch.bmm(some[chunk] * unsigned[:, None], z, out=shared[chunk])
         u = some * signed[:, None]
         shared.baddbmm_(u @ left, right).addcmul_(u, diagonal[:, None])
         return _rescaled(shared.clamp_(min=0).view(r.shape), r)
@@ -181,17 +177,6 @@ def _kernels(r: Tensor, x: Tensor) -> ModuleType | None:
     from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
     return kernels
-
-
-@contextmanager
-def _tensor_cores() -> Iterator[None]:
-    """Let a GPU round factors to 11 bits. The sums that decide the slopes stay exact, since they can nearly cancel."""
-    settings = torch.backends.cuda.matmul
-    before, settings.fp32_precision = settings.fp32_precision, "tf32"
-    try:
-        yield
-    finally:
-        settings.fp32_precision = before
 
 
 def _factor(wanted: Tensor, found: Tensor) -> Tensor:
