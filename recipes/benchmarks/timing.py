@@ -50,7 +50,7 @@ class Row(NamedTuple):
         if self.peer:
             name, theirs = self.peer
             cells[2:4] = f"{name}: {theirs}", _ratio(theirs.seconds, self.ours.seconds)
-            if theirs.start_up is not None:
+            if all(t.start_up and min(t.working) > t.start_up / 10 for t in (theirs, self.ours)):  # or it is noise
                 cells[3] += f" ({_ratio(theirs.working, self.ours.working)})"
         return f"| {' | '.join(cells)} |"
 
