@@ -42,8 +42,6 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     }
     if method == "supervised" and steps > 40 * per_pass:
         found["model"] = {"dropout": 0.3}  # little text seen many times
-    elif given.back_translates and steps > 25 * per_pass:
-        found["model"] = {"dropout": 0.2}
     if given.back_translates and model.kind != "lstm" and not tunes:
         found["noise"] = {"split": 0.1}
     if method == "supervised" and model.kind != "lstm":
