@@ -14,7 +14,7 @@ from torch import Tensor
 from torch import distributed as dist
 
 from nmtkit.device import choose
-from nmtkit.errors import InputError
+from nmtkit.errors import InputError, Stopped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -99,6 +99,15 @@ def joined(device: str | None) -> Iterator[tuple[str | None, Workers]]:
     on_gpu = choose(device).device.type == "cuda"
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
     workers = Workers(dist.get_rank(), dist.get_world_size())
-    with nullcontext() if workers.leads else redirect_stderr(io.StringIO()):
-        yield device, workers
-    dist.destroy_process_group()
+    in_step = False
+    try:
+        with nullcontext() if workers.leads else redirect_stderr(io.StringIO()):
+            yield device, workers
+        in_step = True
+    except Stopped:
+        in_step = True
+        raise
+    finally:
+        # A thread of gloo's that outlives Python aborts the process. But NCCL would wait for workers that go on.
+        if in_step or not on_gpu:
+            dist.destroy_process_group()

@@ -6,12 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 import torch
 from safetensors.torch import load_file
+from torch import distributed as dist
+
+from nmtkit import distributed
+from nmtkit.errors import InputError, Stopped
 
 # Many commands in one pair of processes, which meet once.
 MANY = """
@@ -116,6 +121,19 @@ def test_killing_one_worker_ends_the_other_with_an_error(two_machines):
     other.kill()
     assert leader.wait(60) == 1
     assert "lost touch with another worker" in leader.stderr.read()
+
+
+@pytest.mark.parametrize("ending", [Stopped("", signal.SIGUSR1), InputError(""), SystemExit(143), BrokenPipeError()])
+def test_a_worker_leaves_its_group_however_it_ends(ending, monkeypatch):
+    """Or gloo's threads would now and then abort it, in place of its own exit status."""
+    alone = partial(dist.init_process_group, store=dist.HashStore(), rank=0, world_size=1)
+    monkeypatch.setattr(dist, "init_process_group", alone)
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("LOCAL_RANK", "0")
+    with pytest.raises(type(ending)), distributed.joined("cpu"):
+        assert dist.is_initialized()
+        raise ending
+    assert not dist.is_initialized()
 
 
 def test_sigusr1_to_any_worker_saves_a_run_that_one_process_resumes(nmtkit, two_machines, monkeypatch):
