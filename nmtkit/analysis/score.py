@@ -100,4 +100,6 @@ class Score(Analysis):
                     f"p_value is null for {group}: {self.baseline} did not translate those sentences."
                 )
             elif baseline is not measures:
-                measures.values["p_value"] = bootstrap.p_value(measures.estimates["bleu"], baseline.estimates["bleu"])
+                p = bootstrap.p_value(measures.estimates["bleu"], baseline.estimates["bleu"])
+                # A few sentences hardly vary when resampled, but could all favour one system by this chance.
+                measures.values["p_value"] = max(p, 0.5 ** (measures.values["sentences"] - 1))

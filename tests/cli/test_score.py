@@ -131,3 +131,11 @@ def test_tables_with_different_columns_join(nmtkit, systems, run, data):
 def test_a_system_s_name_stays_text(nmtkit, cases, layout, shown):
     files = "--hypothesis", f"[b]a_|$<i>\x1b={cases / 'plain.en'}", "--reference", cases / "plain.en"
     assert shown in nmtkit("score", *files, "--format", layout).out.decode()
+
+
+@pytest.mark.parametrize(("count", "least"), [(1, 1.0), (4, 0.125)])
+def test_a_few_sentences_cannot_make_a_difference_significant(nmtkit, count, least):
+    Path("right").write_text("the cook eats a cake today\n" * count)
+    Path("wrong").write_text("no word of this is so\n" * count)
+    systems = "--hypothesis", "a=right", "--hypothesis", "b=wrong", "--reference", "right", "--baseline", "b"
+    assert summary(nmtkit, *systems)[0]["p_value"] == least
