@@ -1,6 +1,7 @@
 """Safe writing: everything is written beside its place and then renamed. Also versioned JSON records."""
 
 import errno
+import filecmp
 import os
 import shutil
 import sys
@@ -82,6 +83,18 @@ def _pipe(path: Path) -> Iterator[BinaryIO]:
     else:
         with path.open("wb") as pipe:
             yield pipe
+
+
+def move_all(staged: Path, folder: Path, overwrite: bool) -> list[Path]:
+    """Move the files to the same places under `folder`, or none if one would replace other text."""
+    places = {path: folder / path.relative_to(staged) for path in sorted(staged.rglob("*")) if path.is_file()}
+    for path, place in places.items():
+        if place.exists() and not overwrite and not filecmp.cmp(path, place, shallow=False):
+            raise InputError(f"{place} exists and holds other text. Give -o a new folder, or add --overwrite.")
+    for path, place in places.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(place)
+    return list(places.values())
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -1,6 +1,5 @@
 """Joining downloads into one corpus folder."""
 
-import filecmp
 import hashlib
 import heapq
 from collections import Counter
@@ -111,13 +110,7 @@ def _hold_out(staged: Path, pair: Pair, splits: Sequence[str], count: int, seed:
 
 
 def _move(staged: Path, folder: Path, overwrite: bool) -> None:
-    places = {path: folder / path.relative_to(staged) for path in sorted(staged.rglob("*")) if path.is_file()}
-    for path, place in places.items():
-        if place.exists() and not overwrite and not filecmp.cmp(path, place, shallow=False):
-            raise InputError(f"{place} exists and holds other text. Give -o a new folder, or add --overwrite.")
-    for path, place in places.items():
-        place.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(place)
+    places = files.move_all(staged, folder, overwrite)
     present = (path for split in ("train", "valid", "test", "mono") for path in folder.glob(f"{split}[.-]*"))
-    if others := sorted(path.name for path in present if path not in places.values()):
+    if others := sorted(path.name for path in present if path not in places):
         progress.warn(f"{folder} also holds {', '.join(others)} from before. Remove what preprocess should not read.")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from nmtkit import files
 from nmtkit.corpus.toy.grammar import Grammar, Sentence
-from nmtkit.errors import InputError
 from nmtkit.tables import lines
 
 
@@ -29,12 +28,10 @@ def write(folder: Path, pairs: int, mono: int, held_out: int, seed: int, overwri
         texts |= {f"{split}.{field}": [getattr(row, field) for row in rows] for field in Sentence._fields}
     for language in ("en", "fr"):
         texts[f"mono.{language}"] = [getattr(row, language) for row in islice(stream, mono)]
-    contents = {folder / name: lines.encode(text) for name, text in texts.items() if text}
-    for path, content in contents.items():
-        if path.exists() and not overwrite and path.read_bytes() != content:
-            raise InputError(f"{path} exists and holds other text. Give -o a new folder, or add --overwrite.")
-    for name in texts:
-        if overwrite:
-            files.remove(folder / name)
-    for path, content in contents.items():
-        files.write_bytes(path, content)
+    with files.staging(folder.resolve() / "corpus") as staged:
+        for name, text in texts.items():
+            if text:
+                (staged / name).write_bytes(lines.encode(text))
+            elif overwrite:
+                files.remove(folder / name)
+        files.move_all(staged, folder, overwrite)
