@@ -14,12 +14,13 @@ Curve = Annotated[tuple[tuple[Amount, Amount], ...], Meta(min_length=1)]  # poin
 
 
 class OptimizerConfig(Settings, frozen=True):
-    kind: Literal["adamw", "sgd"] = "adamw"
+    kind: Literal["adamw", "muon", "sgd"] = "adamw"  # "muon" leaves all but the layers' matrices to AdamW
     rate: Rate = 4e-3
     warmup: Count = 200
     decay: Literal["linear", "inverse-sqrt", "none"] = "linear"  # "linear" holds the rate until half-way
     betas: tuple[Dropout, Dropout] = (0.9, 0.98)
     weight_decay: Amount = 0.01
+    kinship: Dropout = 0.0  # the share of each embedding that it learns with the pieces spelt like it
     clip: Rate = 1.0
     label_smoothing: Dropout = 0.1
     mean: Literal["tokens", "sentences"] = "tokens"  # what the summed loss is divided by

@@ -1,5 +1,6 @@
-"""The update: AdamW or SGD on one flat float32 copy of the weights, of which the model holds a rounded copy."""
+"""The update, on one flat float32 copy of the weights, of which the model holds a rounded copy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,6 +14,10 @@ from nmtkit.models.network import Network
 from nmtkit.training.batches import Batch
 from nmtkit.training.config import OptimizerConfig
 from nmtkit.training.gradient import Gradient, flat_size, views
+from nmtkit.training.kinship import Kinship
+from nmtkit.training.muon import Muon
+
+_EMBEDDINGS = "embeddings.tokens"
 
 
 class Optimizer:
@@ -26,6 +31,7 @@ class Optimizer:
         workers: Workers = ALONE,
         pieces: int = 1,
         held: Tensor | None = None,
+        spellings: Sequence[str] = (),
     ) -> None:
         """`held` marks the rows of the model's cross-lingual vectors that move only as far as they are freed."""
         self.model, self.config = model, config
@@ -38,9 +44,13 @@ class Optimizer:
         for weight, view in zip(model.parameters(), views(model, self._working), strict=True):
             weight.data = view
         self._gradient = Gradient(model, self.master, workers, pieces)
+        self._gradients = dict(zip(self._named, views(model, self._gradient.values), strict=True))
+        self._muon = Muon(self._named, self._gradients, compute.dtype) if config.kind == "muon" else None
         self._held = None if held is None else held.to(compute.device)[:, None]
-        self._moments = {name: torch.zeros_like(self.master) for name in ("mean", "square") if config.kind == "adamw"}
-        self._steps = self.master.new_zeros((), dtype=torch.float32)
+        self._moments = {} if config.kind == "sgd" else _moments("", self.master)
+        self._kinship = Kinship(spellings, config.kinship, self.master) if config.kinship else None
+        if self._kinship:
+            self._moments |= _moments("trait_", self._kinship.to_traits(self._named[_EMBEDDINGS]))
         self.failures = self.master.new_zeros(())  # updates in a row whose loss or gradient was not finite
         self._totals = self.master.new_zeros(2)  # loss and tokens
 
@@ -50,8 +60,7 @@ class Optimizer:
         loss, tokens = self._gradient.loss, batch.tokens
         if self._held is not None:
             before = self._named["vectors"].clone()
-            gradients = dict(zip(self._named, views(self.model, self._gradient.values), strict=True))
-            gradients["vectors"].masked_fill_(self._held & (not freedom), 0)  # or it would count towards clipping
+            self._gradients["vectors"].masked_fill_(self._held & (not freedom), 0)  # or it would count towards clipping
         norm = torch.linalg.vector_norm(self._gradient.values)
         failed = ~(norm + loss).isfinite()
         scale = (norm / self.config.clip).clamp(min=tokens if self.config.mean == "tokens" else batch.sentences)
@@ -65,25 +74,24 @@ class Optimizer:
 
     def _step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
         """The fused rules can divide the gradient and skip a step, as they do for loss scaling."""
-        config, given = self.config, ([self.master], [self._gradient.values])
-        options: dict[str, Any] = {"lr": rate, "weight_decay": config.weight_decay, "maximize": False, "fused": True}
-        options |= {"grad_scale": divisor, "found_inf": skip}
-        if config.kind == "sgd":
-            sgd(*given, [None], momentum=0, dampening=0, nesterov=False, **options)
+        options: dict[str, Any] = {"lr": rate, "weight_decay": self.config.weight_decay, "maximize": False}
+        options |= {"fused": True, "grad_scale": divisor, "found_inf": skip}
+        if self._muon:
+            self._muon.step(rate, divisor, skip)
+        if self._kinship:  # like Muon, it uses its gradient up
+            gradient = self._kinship.to_traits(self._gradients[_EMBEDDINGS])
+            self._gradients[_EMBEDDINGS].zero_()
+            self._adamw("trait_", moved := torch.zeros_like(gradient), gradient, options)
+            self._named[_EMBEDDINGS] += self._kinship.to_pieces(moved)
+        if self.config.kind == "sgd":
+            sgd([self.master], [self._gradient.values], [None], momentum=0, dampening=0, nesterov=False, **options)
         else:
-            (mean, square), (beta1, beta2) = self._moments.values(), config.betas
-            adamw(
-                *given,
-                [mean],
-                [square],
-                [],
-                [self._steps],
-                amsgrad=False,
-                beta1=beta1,
-                beta2=beta2,
-                eps=1e-8,
-                **options,
-            )
+            self._adamw("", self.master, self._gradient.values, options)
+
+    def _adamw(self, prefix: str, weights: Tensor, gradient: Tensor, options: dict[str, Any]) -> None:
+        mean, square, steps = ([self._moments[prefix + name]] for name in ("mean", "square", "steps"))
+        options = options | {"amsgrad": False, "beta1": self.config.betas[0], "beta2": self.config.betas[1]}
+        adamw([weights], [gradient], mean, square, [], steps, eps=1e-8, **options)
 
     def mean_loss(self) -> float | None:
         """Per token, since the last call."""
@@ -95,8 +103,9 @@ class Optimizer:
         return {name: view.to("cpu", copy=True) for name, view in self._named.items()}
 
     def state(self) -> dict[str, Tensor]:
-        own = {"weights": self.master, "failures": self.failures, "totals": self._totals, "steps": self._steps}
-        return own | self._moments
+        own = {"weights": self.master, "failures": self.failures, "totals": self._totals}
+        momenta = enumerate(self._muon.momenta if self._muon else ())
+        return own | self._moments | {f"momentum_{number}": momentum for number, momentum in momenta}
 
     def restore(self, state: dict[str, Tensor], workers: Workers = ALONE) -> None:
         """Only the leader has read the state."""
@@ -105,3 +114,8 @@ class Optimizer:
                 tensor.copy_(state[name])
             workers.copy_leader(tensor)
         self._working.copy_(self.master)
+
+
+def _moments(prefix: str, like: Tensor) -> dict[str, Tensor]:
+    moments = {prefix + name: torch.zeros_like(like) for name in ("mean", "square")}
+    return moments | {prefix + "steps": like.new_zeros((), dtype=torch.float32)}

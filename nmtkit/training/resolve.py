@@ -66,6 +66,10 @@ def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Card |
         raise UsageError(f"The text needs {max(needed)} positions. Use --set model.positions={max(needed)}.")
     if method in ("mlm", "tlm") and config.model.kind == "lstm":
         raise UsageError(f"An LSTM cannot be trained with --objective {method}. Use --objective clm, or a Transformer.")
+    if config.optimizer.kind == "muon" and config.model.kind == "lstm":
+        raise UsageError("Muon trains only Transformers. Use --set optimizer.kind=adamw.")
+    if config.optimizer.kinship and not defaults.suits_kinship(config.model):
+        raise UsageError("Kinship needs a Transformer with one table of embeddings. Use --set optimizer.kinship=0.")
     if config.to and method != "supervised":
         raise UsageError(f"{method} training cannot learn only the way into {config.to}. Use --method supervised.")
     return config

@@ -19,6 +19,7 @@ from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.progress import counted, say
 from nmtkit.training import vectors
 from nmtkit.training.keeper import Keeper, require_tensorboard
+from nmtkit.training.kinship import Kinship
 from nmtkit.training.methods import Method
 from nmtkit.training.optimizer import Optimizer
 from nmtkit.training.request import Plan, Request
@@ -45,7 +46,7 @@ def train(request: Request, compute: Compute, workers: Workers = ALONE) -> Resul
                 run.finish(result)  # anew, so that Make sees it as up to date
             say(f"{run.path} is finished already. Add --overwrite to train it again.")
             return result
-        optimizer = Optimizer(model, config.optimizer, compute, workers, request.accumulate, held)
+        optimizer = Optimizer(model, config.optimizer, compute, workers, request.accumulate, held, _spellings(plan))
         progress = _resume(run, optimizer, workers)
         resuming = f" Resuming at step {progress.step}." if progress.step else ""
         say(_description(plan, model, compute, workers) + resuming)
@@ -64,9 +65,15 @@ def _model(plan: Plan, card: Card) -> Network:
     host = Compute(torch.device("cpu"), torch.float32)
     seed_torch(plan.config.seed, host.device)
     model = checkpoint.network(card, plan.data.vocabulary).eval()
+    if share := plan.config.optimizer.kinship:
+        Kinship(_spellings(plan), share, table := model.head(0)[0]).draw(table)
     if plan.init:
         model.start_from(plan.init.model(host))
     return model
+
+
+def _spellings(plan: Plan) -> list[str]:
+    return plan.data.vocabulary.pieces(range(len(plan.data.vocabulary)))
 
 
 def _judge(plan: Plan, card: Card, model: Network, workers: Workers) -> Judge:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nmtkit import device
 from nmtkit.corpus.folder import DataFolder
+from nmtkit.errors import UsageError
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
@@ -19,6 +20,7 @@ from nmtkit.training import methods, resolve, schedule, validation
 from nmtkit.training.batches import Examples
 from nmtkit.training.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
 from nmtkit.training.gradient import views
+from nmtkit.training.kinship import Kinship
 from nmtkit.training.masking import SideBySide, Windows
 from nmtkit.training.noise import corrupt
 from nmtkit.training.optimizer import Optimizer
@@ -28,6 +30,9 @@ from nmtkit.training.streams import Streams
 from nmtkit.training.texts import Pool, Texts
 
 SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
+SPELLINGS = [
+    start + end for start in ("▁walk", "▁Walk", "talk", "▁r", "x") for end in ("", "s", "ed", "ing", "er", "y")
+]
 
 
 def settled(data, method, named=None, *assignments):
@@ -64,6 +69,36 @@ def test_updates_equal_stock_clipping_and_adamw(clip):
     torch.testing.assert_close(model.output_table, twin.output_table, atol=1e-5, rtol=0)
 
 
+def test_kinship_equals_stock_adam_on_a_sum_of_vectors():
+    torch.manual_seed(0)
+    model = Transformer(SMALL, 30, 2).double()
+    twin, config = copy.deepcopy(model), OptimizerConfig(kinship=0.7, weight_decay=0.0, clip=100.0)
+    ours = Optimizer(model, config, device.choose("cpu", "float64"), spellings=SPELLINGS)
+    kinship, start = Kinship(SPELLINGS, 0.7, ours.master), twin.output_table.detach()
+    sums = kinship.to_pieces(torch.eye(kinship.traits).double())
+    vectors = torch.zeros(kinship.traits, SMALL.width).double().requires_grad_()
+    del twin.embeddings.tokens
+    stock = torch.optim.Adam([vectors, *twin.parameters()], 1e-3, (0.9, 0.98))
+    for batch in map(examples, range(4)):
+        ours.update(batch, 1e-3)
+        stock.zero_grad()
+        twin.embeddings.tokens = start + sums @ vectors
+        (loss(batch, twin, 0.1) / batch.tokens).backward()
+        stock.step()
+    torch.testing.assert_close(model.output_table, start + sums @ vectors, atol=1e-6, rtol=0)
+
+
+def test_pieces_start_as_alike_as_their_spellings_and_all_at_the_usual_length():
+    torch.manual_seed(0)
+    table = torch.empty(7, 10_000)
+    Kinship(["▁walk", "▁Walk", "▁walked", "▁dog", "<0xC3>", "<0xC4>", "<0xC5>"], 0.7, table).draw(table)
+    likeness = table @ table.T
+    assert likeness.diagonal() == pytest.approx(1, abs=0.05)
+    assert likeness[0, 1] == pytest.approx(0.7, abs=0.05)
+    assert 0.3 < likeness[0, 2] < 0.6
+    assert likeness[3:].tril(2).abs().max() < 0.05
+
+
 def test_decoding_between_updates_sees_the_new_weights():
     model, batch = Transformer(SMALL, 30, 2).eval(), examples(0)
     optimizer = Optimizer(model, OptimizerConfig(), device.choose("cpu", "float32"))
@@ -74,8 +109,10 @@ def test_decoding_between_updates_sees_the_new_weights():
         optimizer.update(batch, 0.01)
 
 
-def test_a_non_finite_loss_changes_nothing():
-    optimizer = Optimizer(Transformer(SMALL, 30, 2), OptimizerConfig(), device.choose())
+@pytest.mark.parametrize("kind", ["adamw", "muon", "sgd"])
+def test_a_non_finite_loss_changes_nothing(kind):
+    config = OptimizerConfig(kind=kind, kinship=0.7)
+    optimizer = Optimizer(Transformer(SMALL, 30, 2), config, device.choose(), spellings=SPELLINGS)
     optimizer.update(examples(0), 1e-3)
     before = {name: tensor.clone() for name, tensor in optimizer.state().items()}
     optimizer.update(examples(1).weighted(np.nan), 1e-3)
@@ -173,6 +210,17 @@ def test_updates_replayed_from_graphs_equal_the_cpu_s(kind):
     torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
 
 
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_muon_and_kinship_on_a_gpu_equal_the_cpu_s():
+    model, config, losses = Transformer(SMALL, 30, 2), OptimizerConfig(kind="muon", kinship=0.7), []
+    for place in ("cpu", "cuda"):
+        optimizer = Optimizer(copy.deepcopy(model), config, device.choose(place, "float32"), spellings=SPELLINGS)
+        for batch in map(examples, range(20)):
+            optimizer.update(batch, 4e-3)
+        losses.append(optimizer.mean_loss())
+    assert losses[1] == pytest.approx(losses[0], rel=0.01)
+
+
 def test_the_tiniest_masked_batch_still_predicts_a_token():
     stream = Windows(Ragged.from_rows([[7]]), 0, 30, MaskingConfig(length=2))
     assert stream.batch(np.arange(1), np.random.default_rng(0)).tokens == 1
@@ -234,8 +282,10 @@ def test_the_default_mixes_its_shares_in_every_batch(data):
     )
     batches = list(kinds_of_batches(data, config, texts, 8, {}))
     shares = Counter(kind for batch in batches for kind, _, _ in batch)
-    assert [len(batch) for batch in batches] == [128] * 8
-    assert [shares[kind] / 1024 for kind in ("AE", "MT", "BT")] == pytest.approx([0.25, 0.15, 0.6], abs=0.005)
+    assert [len(batch) for batch in batches] == [config.batch.sentences] * 8
+    assert 2100 < config.batch.sentences * (texts.tokens / texts.sentences + 1) <= 2200
+    found = [shares[kind] / shares.total() for kind in ("AE", "MT", "BT")]
+    assert found == pytest.approx([0.25, 0.15, 0.6], abs=0.005)
 
 
 def test_options_beat_the_config_and_set_beats_both(data, tmp_path):
@@ -272,3 +322,23 @@ def test_degenerate_models_score_nothing_on_the_round_trip_and_are_named(data, a
     assert report["score"] == 0
     assert report["round_trip_bleu_en"] == pytest.approx(100 if answer is str else 0)
     assert trouble in validation.troubles(report)
+
+
+def test_muon_and_kinship_are_defaults_only_for_narrow_translators_and_refused_where_they_cannot_work(data):
+    def chosen(*asked):
+        optimizer = settled(data, *asked)[0].optimizer
+        return optimizer.kind, optimizer.kinship
+
+    assert chosen("supervised") == chosen("joint", None, "arch=small") == ("muon", 0.7)
+    others = ["mlm"], ["joint", None, "arch=base"], ["joint", None, "arch=lstm"]
+    assert {chosen(*asked) for asked in (*others, ["joint", "paper-a", "model.width=128"])} == {("adamw", 0.0)}
+    with pytest.raises(UsageError, match="kind=adamw"):
+        chosen("joint", None, "arch=lstm", "optimizer.kind=muon")
+    with pytest.raises(UsageError, match="kinship=0"):
+        chosen("joint", "paper-a", "optimizer.kinship=0.5")
+
+
+def test_joint_training_sees_the_pairs_at_least_as_often_as_supervised_training(data):
+    joint, supervised = (settled(data, method, None, "batch.tokens=20")[0] for method in ("joint", "supervised"))
+    assert supervised.steps > 1000  # so neither length is the least allowed
+    assert joint.steps * joint.pair_share >= supervised.steps
