@@ -51,7 +51,7 @@ class DenoisingConfig(Settings, frozen=True):
 
 class BackTranslationConfig(Settings, frozen=True):
     warm_start: Share = 0.4  # the fraction of the run in which sources are made word by word
-    word_share: Share = 0.25  # of the sources are still made so afterwards
+    word_share: tuple[Share, Share] = (0.25, 0.25)  # of the sources are still made so, just after it and at the end
     temperature: Rate = 0.03  # of the choice among a word's translations
     own_pieces: bool = True  # generate only pieces seen in the output language
     limit: tuple[Amount, Count] = (1.5, 5)

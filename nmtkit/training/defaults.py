@@ -58,7 +58,8 @@ def settings(given: Config, texts: Texts, steps: int | None, init: Card | None) 
     elif given.translates and steps > 25 * per_pass:
         found["model"] = {"dropout": 0.2}
     if given.back_translates and model.kind != "lstm" and not tunes:
-        found |= {"noise": {"split": 0.1, "drop": 0.04, "mask": 0.04}, "back_translation": {"word_share": 0.5}}
+        found["noise"] = {"split": 0.1, "drop": 0.04, "mask": 0.04}
+        found["back_translation"] = {"warm_start": round(min(0.4, max(0.2, 600 / steps)), 2), "word_share": (0.75, 0.0)}
     if method == "supervised" and model.kind != "lstm":
         found["batch"]["ahead"] = 8  # with nothing to generate, more would only make batches less varied
     if method == "denoise":

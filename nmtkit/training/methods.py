@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -62,9 +63,7 @@ class Method:
         for n, text in mono if config.back_translates else ():
             own = np.union1d(np.arange(SPECIALS), self.texts.pieces_seen(1 - n)) if back.own_pieces else None
             noise = config.noise if back.noise else None
-            yield BackTranslation(
-                text, n, self._generator(1, own), words[n], config.warm_start_steps, back.word_share, noise
-            )
+            yield BackTranslation(text, n, self._generator(1, own), words[n], partial(_word_share, config), noise)
         for n, text in mono if config.method == "round-trip" else ():
             assert self.language_model
             generator = self._generator(config.round_trip.candidates, None)
@@ -79,6 +78,12 @@ class Method:
         if not self.lexicon:
             return None
         return WordNoise.of(self.lexicon, self.vocabulary, self.texts.mono, language, self.config)
+
+
+def _word_share(config: Config, step: int) -> float:
+    """Some sources stay word by word after the warm start, or the model would drift from what the lexicon has right."""
+    start, (first, last) = config.warm_start_steps, config.back_translation.word_share
+    return 0.0 if not start else 1.0 if step < start else along(((start, first), (config.steps, last)), step)
 
 
 def _shares(config: Config) -> dict[type[Objective], Schedule]:

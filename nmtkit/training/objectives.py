@@ -1,6 +1,7 @@
 """The objectives. Each turns some rows of its text into training examples, for one direction."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,14 +74,12 @@ class BackTranslation(Objective):
 
     generate: Generator
     words: WordNoise | None
-    warm_start: int
-    word_share: float  # afterwards, since the model alone would drift from what the lexicon has right
+    word_share: Callable[[int], float]  # over steps
     noise: NoiseConfig | None = None
 
     def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
         other, sources = 1 - self.language, []
-        by_word = len(rows) if step < self.warm_start else int(self.word_share * len(rows)) if self.warm_start else 0
-        if by_word:
+        if by_word := int(self.word_share(step) * len(rows)):
             assert self.words
             sources.append(self.words(self.target.take(rows[:by_word]), 1.0, rng))
         if by_word < len(rows):

@@ -288,6 +288,17 @@ def test_the_default_mixes_its_shares_in_every_batch(data):
     assert found == pytest.approx([0.25, 0.15, 0.6], abs=0.005)
 
 
+@pytest.mark.parametrize(("step", "share"), [(0, 1), (799, 1), (800, 0.75), (2400, 0.375), (3999, 0)])
+def test_word_by_word_sources_give_way_to_the_models_own(data, monkeypatch, step, share):
+    config, texts = settled(data, "unsupervised", None, "steps=4000", "noise.split=0", "denoising.share=[[0, 0]]")
+    vocabulary = DataFolder(data).vocabulary
+    model = Transformer(SMALL, len(vocabulary), 2).eval()
+    monkeypatch.setattr(methods.Method, "_words", lambda *_: lambda text, *_: Ragged.from_rows([[MASK]] * len(text)))
+    feed = methods.Method(config, texts, model, vocabulary, Progress()).feed()
+    (batch,) = feed.batches(Streams(1, {}), step, 1, np.random.default_rng(0))
+    assert np.mean([list(source) == [MASK] for source in batch.source]) == pytest.approx(share, abs=0.02)
+
+
 def test_options_beat_the_config_and_set_beats_both(data, tmp_path):
     (tmp_path / "a.toml").write_text("steps = 5\nseed = 5\npairs = 5\n[optimizer]\nrate = 0.5\n")
     asked = resolve.overrides(
