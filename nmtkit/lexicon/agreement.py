@@ -11,7 +11,7 @@ from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units, monolingual
 from nmtkit.ragged import Ragged
 
-LOW = 0.2
+LOW = 0.15
 _SAMPLE = 1_000_000  # pieces of each language, enough to measure it
 
 

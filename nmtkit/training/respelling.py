@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nmtkit.ragged import Ragged
-from nmtkit.text.perturb import DEFAULT_PROBABILITY, Alphabet, Perturbation
+from nmtkit.text.perturb import Alphabet, Perturbation
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 from nmtkit.training.batches import Examples
 from nmtkit.training.feeds import Mixed, Turns
 from nmtkit.training.streams import Streams
 
 Respelling = Callable[[Examples, np.random.Generator], Ragged]
+_TYPOS = {"misspell": 0.2, "case": 1.0}  # twice what `perturb` does: such text has rare pieces, which are slow to learn
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Typos:
             rows = np.flatnonzero(chosen & (examples.languages[:, 0] == number))
             lines, seed = self.vocabulary.decode(source.take(rows), language), int(rng.integers(1 << 62))
             alphabet = Alphabet(lines)
-            for kind, probability in DEFAULT_PROBABILITY.items():
+            for kind, probability in _TYPOS.items():
                 lines = list(map(Perturbation(kind, probability, seed, language, alphabet), lines, range(len(lines))))
             places[rows] = sum(map(len, parts)) + np.arange(len(rows))
             parts.append(self.vocabulary.encode(lines, language))

@@ -100,3 +100,17 @@ def test_only_texts_with_nothing_in_common_get_a_warning(nmtkit, corpus, data):
     Path("salad.fr").write_text("".join(" ".join(line) + "\n" for line in rng.choice(french, (3000, 8))))
     nmtkit("preprocess", "--langs", "en,fr", "--mono", f"en={corpus}/mono.en", "--mono", "fr=salad.fr", "-o", "salad")
     assert "a word list" in nmtkit("embed", "salad", "-o", "a.tsv").err
+
+
+def test_train_warns_at_once_of_a_useless_lexicon_and_not_of_a_good_one(nmtkit, data, micro):
+    options = "--method", "unsupervised", "--steps", 2, *micro
+    assert "a word list" not in nmtkit("train", data, *options, "-o", "good").err
+    entries = Lexicon.load(Path("good/lexicon.tsv")).entries
+    shuffled = []
+    for language in "en", "fr":
+        own = [entry for entry in entries if entry[0] == language]
+        others = np.random.default_rng(0).permutation([entry[3] for entry in own]).tolist()
+        shuffled += [(*entry[:3], other, entry[4]) for entry, other in zip(own, others, strict=True)]
+    Lexicon(shuffled).save(Path("bad.tsv"))
+    said = nmtkit("train", data, *options, "--lexicon", "bad.tsv", "-o", "bad").err
+    assert said.index("a word list") < said.index("loss")

@@ -174,7 +174,7 @@ def test_subword_dropout_keeps_the_text_and_typos_change_their_share_of_it(data)
     lines = vocabulary.decode(text, "en")
     assert vocabulary.decode(split, "en") == lines
     assert 1.08 < len(split.values) / len(text.values) < 1.17
-    assert 0.25 < np.mean(np.not_equal(vocabulary.decode(spoilt, "en"), lines)) < 0.4
+    assert np.mean(np.not_equal(vocabulary.decode(spoilt, "en"), lines)) == pytest.approx(0.4, abs=0.06)
 
 
 def test_sgd_steps_along_the_mean_over_sentences():
