@@ -106,7 +106,7 @@ def test_it_shows_what_the_tables_hold_and_skips_the_rest(nmtkit, cases, run, da
     )
     nmtkit("report", "--baseline", "b", "-o", "page.html", stdin=nmtkit("score", *files, "-o", "-").out)
     page = text_of("page.html")
-    assert "100.00 [100.00, 100.00] 0.001" in page
+    assert "100.00 [100.00, 100.00] 0.062" in page  # five sentences can show no less than 2 / 2**5
     assert not re.search("Training stages|Curves over|Robustness|Cautions", page)
     nmtkit.refuses(
         "report", "-o", "none.html", stdin=nmtkit("translate", run, data / "test.parquet").out, saying="nmtkit score"
