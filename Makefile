@@ -6,8 +6,6 @@ SHELL := bash
 .PHONY: install demo study test lint bench
 
 PYTHON ?= python3
-# The release that the project is tested on. For another, or one from another index: make install TORCH='torch==…'
-TORCH ?= torch==2.13.0
 VENV ?= .venv
 LANGS ?= en,fr
 STUDY = $(MAKE) --no-print-directory -f recipes/supervision/Makefile
@@ -17,7 +15,7 @@ install: $(VENV)/installed
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet $(TORCH) --editable '.[dev]'
+	$(VENV)/bin/pip install --quiet --editable '.[dev]'
 	touch $@
 
 demo: install

@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from types import TracebackType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
+
+lazy from joblib.externals import loky
 
 from nmtkit.errors import InputError
 
-Result = TypeVar("Result")
 _ALONE_SECONDS = 1.0  # more than starting the processes costs, so small jobs never pay it
 
 
@@ -33,7 +34,7 @@ class Cores:
         if isinstance(error, BrokenExecutor):
             raise InputError("A worker process was killed. If memory ran out, use fewer cores (taskset).") from error
 
-    def map(self, function: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+    def map[Result](self, function: Callable[..., Result], arguments: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
         """Like `itertools.starmap`. The function and its arguments are pickled."""
         waiting: deque[Future[Result]] = deque()
         for these in arguments:
@@ -53,8 +54,6 @@ class Cores:
 
     def _start(self) -> None:
         # Unlike multiprocessing, loky neither forks threads nor runs the caller's script again, and heeds CPU quotas.
-        from joblib.externals import loky
-
         self._count = loky.cpu_count()
         if self._count > 1:
             alone = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

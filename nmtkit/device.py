@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from nmtkit.errors import UsageError
+lazy from nmtkit.loops import has_instructions
 
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float64": torch.float64}
 
@@ -46,8 +47,6 @@ def choose(device: str | None = None, precision: str | None = None, decoding: bo
         raise UsageError("--precision int8 is only for translating. Use float32 or bfloat16.")
     if place.type != "cpu":
         raise UsageError("--precision int8 runs only on a CPU. Leave it out, or add --device cpu.")
-    from nmtkit.loops import has_instructions
-
     if not has_instructions("avx512vnni"):
         raise UsageError("--precision int8 needs a processor with AVX-512 VNNI, which this one lacks. Leave it out.")
     return Compute(place, PRECISIONS[default], int8=True)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,8 +16,6 @@ from torch import distributed as dist
 from nmtkit.device import choose
 from nmtkit.errors import InputError, Stopped
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # Others wait this long for a leader that reads a slow pipe or writes a checkpoint. A worker that dies is seen at once.
 _PATIENCE = timedelta(days=1)
 
@@ -46,23 +44,25 @@ class Workers:
     def copy_leader(self, tensor: Tensor) -> None:
         self._together(dist.broadcast, tensor, 0)
 
-    def from_leader(self, make: Callable[[], Result]) -> Result:
+    def from_leader[Result](self, make: Callable[[], Result]) -> Result:
         box: list[Any] = [make() if self.leads else None]
         self._together(dist.broadcast_object_list, box, 0)
         return box[0]
 
-    def gather(self, own: Result) -> list[Result]:
+    def gather[Result](self, own: Result) -> list[Result]:
         everyone = [own] * self.count
         self._together(dist.all_gather_object, everyone, own)
         return everyone
 
-    def map(self, work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
+    ) -> list[Result]:
         """`work(items)`, of which each worker does a share. It must give one result for each item."""
         own = items[self.rank :: self.count]
         shares = self.gather(work(own) if len(own) else [])
         return [shares[number % self.count][number // self.count] for number in range(len(items))]
 
-    def lead(self, main: Callable[[], Result], helper: object) -> Result:
+    def lead[Result](self, main: Callable[[], Result], helper: object) -> Result:
         """Only the leader runs `main`, so it alone reads and writes. The others' `helper` does what it will `ask`."""
         if self.leads:
             return self.from_leader(main)
@@ -70,7 +70,9 @@ class Workers:
             self.map(partial(getattr(helper, message.method), *message.arguments), message.items)
         return message
 
-    def ask(self, method: Callable[..., Sequence[Result]], *arguments: Any, items: Sequence[Any]) -> list[Result]:
+    def ask[Result](
+        self, method: Callable[..., Sequence[Result]], *arguments: Any, items: Sequence[Any]
+    ) -> list[Result]:
         """A method of the helper, called with `arguments` and then each worker's share of the items."""
         self.from_leader(lambda: _Request(method.__name__, arguments, items))
         return self.map(partial(method, *arguments), items)

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 import msgspec
 
@@ -17,7 +17,6 @@ from nmtkit.errors import InputError, UsageError
 
 STANDARD = Path("-")  # stdin or stdout
 _STDIN = Path("/dev/stdin")
-Record = TypeVar("Record", bound=msgspec.Struct)
 
 
 def display(path: Path) -> str:
@@ -117,7 +116,7 @@ class _Versioned(msgspec.Struct):
     version: int
 
 
-def read_record(path: Path, kind: type[Record], version: int) -> Record:
+def read_record[Record: msgspec.Struct](path: Path, kind: type[Record], version: int) -> Record:
     content = path.read_bytes()
     try:
         check_version(path, msgspec.json.decode(content, type=_Versioned).version, version)

@@ -2,15 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import torch
 
 from nmtkit import progress
 from nmtkit.errors import InputError
-
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -20,10 +17,10 @@ class Splitter:
     cure: str
     pieces: int = 1
 
-    def map(self, work: Callable[[np.ndarray], Result], rows: np.ndarray) -> list[Result]:
+    def map[Result](self, work: Callable[[np.ndarray], Result], rows: np.ndarray) -> list[Result]:
         return self.run(lambda pieces: list(map(work, pieces)), rows)
 
-    def run(self, work: Callable[[list[np.ndarray]], Result], rows: np.ndarray) -> Result:
+    def run[Result](self, work: Callable[[list[np.ndarray]], Result], rows: np.ndarray) -> Result:
         """Work on the pieces of `rows`, and begin again with twice as many until they fit."""
         while True:
             try:

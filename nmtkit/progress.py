@@ -4,6 +4,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
@@ -23,9 +26,6 @@ def bar(description: str, total: int | None, done: int = 0) -> Iterator[Callable
     if not sys.stderr.isatty():
         yield lambda amount: None
         return
-    from rich import progress
-    from rich.console import Console
-
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -4,11 +4,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import TypeVar
 
 import numpy as np
-
-Item = TypeVar("Item", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -17,20 +14,20 @@ class Ragged:
     offsets: np.ndarray  # row i is values[offsets[i]:offsets[i + 1]]
 
     @staticmethod
-    def from_lengths(values: np.ndarray, lengths: np.ndarray) -> "Ragged":
+    def from_lengths(values: np.ndarray, lengths: np.ndarray) -> Ragged:
         return Ragged(values, np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]))
 
     @staticmethod
-    def from_rows(rows: Sequence[Sequence[int]]) -> "Ragged":
+    def from_rows(rows: Sequence[Sequence[int]]) -> Ragged:
         lengths = np.fromiter(map(len, rows), np.int64, len(rows))
         return Ragged.from_lengths(np.fromiter(chain.from_iterable(rows), np.int64), lengths)
 
     @staticmethod
-    def from_padded(padded: np.ndarray, lengths: np.ndarray) -> "Ragged":
+    def from_padded(padded: np.ndarray, lengths: np.ndarray) -> Ragged:
         return Ragged.from_lengths(padded[np.arange(padded.shape[1]) < lengths[:, None]], lengths)
 
     @staticmethod
-    def concatenate(parts: Iterable["Ragged"]) -> "Ragged":
+    def concatenate(parts: Iterable[Ragged]) -> Ragged:
         values, lengths = zip(*((part.values, part.lengths) for part in parts), strict=True)
         return Ragged.from_lengths(np.concatenate(values), np.concatenate(lengths))
 
@@ -58,28 +55,28 @@ class Ragged:
         """The place of each value within its row."""
         return np.arange(len(self.values)) - np.repeat(self.offsets[:-1], self.lengths)
 
-    def with_values(self, values: np.ndarray) -> "Ragged":
+    def with_values(self, values: np.ndarray) -> Ragged:
         return Ragged(values, self.offsets)
 
-    def take(self, rows: np.ndarray) -> "Ragged":
+    def take(self, rows: np.ndarray) -> Ragged:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         index = np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
         return Ragged.from_lengths(np.asarray(self.values[index], np.int64), lengths)
 
-    def keep(self, mask: np.ndarray) -> "Ragged":
+    def keep(self, mask: np.ndarray) -> Ragged:
         """Drop the values where `mask` is false; every row stays."""
         return Ragged(self.values[mask], np.concatenate([[0], np.cumsum(mask)])[self.offsets])
 
-    def expand(self, table: "Ragged") -> "Ragged":
+    def expand(self, table: Ragged) -> Ragged:
         """Replace each value by the row of `table` that it names."""
         parts = table.take(self.values)
         return Ragged(parts.values, parts.offsets[self.offsets])
 
-    def prepend(self, value: int) -> "Ragged":
+    def prepend(self, value: int) -> Ragged:
         return Ragged.from_lengths(np.insert(self.values, self.offsets[:-1], value), self.lengths + 1)
 
-    def append(self, value: int) -> "Ragged":
+    def append(self, value: int) -> Ragged:
         return Ragged.from_lengths(np.insert(self.values, self.offsets[1:], value), self.lengths + 1)
 
     def padded(self, fill: int, width: int | None = None) -> np.ndarray:
@@ -89,7 +86,7 @@ class Ragged:
         return padded
 
 
-def numbered(rows: Sequence[Sequence[Item]]) -> tuple[Ragged, list[Item]]:
+def numbered[Item: Hashable](rows: Sequence[Sequence[Item]]) -> tuple[Ragged, list[Item]]:
     """Number the distinct items of `rows` in order of appearance; return the numbered rows and the items."""
     flat = list(chain.from_iterable(rows))
     items = list(dict.fromkeys(flat))

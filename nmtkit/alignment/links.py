@@ -7,7 +7,7 @@ import numpy as np
 
 from nmtkit.ragged import Ragged
 
-Sentences = Sequence[Sequence[str]]  # as words
+type Sentences = Sequence[Sequence[str]]  # as words
 MOST_WORDS = 400  # the work grows with the cube of a sentence's length
 BASE = 1 << 16
 

@@ -55,7 +55,7 @@ class Aligners:
         files.write_record(folder / RECORD_FILE, _Record(self.kind, self.fingerprint, entries))
 
     @staticmethod
-    def load(folder: Path, device: torch.device) -> "Aligners":
+    def load(folder: Path, device: torch.device) -> Aligners:
         if not (folder / RECORD_FILE).exists():
             raise InputError(f"--aligner {folder} is not hmm, fast-align, encoder, or a folder made by --save-aligner.")
         record = files.read_record(folder / RECORD_FILE, _Record, VERSION)

@@ -22,7 +22,7 @@ from nmtkit.text import casing
 
 SIDES = 0, 1
 UNSEEN = 1e-9
-Words = list[list[str]]  # of each side, by number
+type Words = list[list[str]]  # of each side, by number
 
 
 @dataclass
@@ -33,11 +33,11 @@ class Tables:
     nulls: list[Tensor]
 
     @staticmethod
-    def of(pairs: Sequence[Tensor], nulls: Sequence[Tensor]) -> "Tables":
+    def of(pairs: Sequence[Tensor], nulls: Sequence[Tensor]) -> Tables:
         return Tables([F.pad(t, (0, 1), value=0.0) for t in pairs], [F.pad(t, (0, 1), value=1.0) for t in nulls])
 
     @staticmethod
-    def uniform(grid: Grid) -> "Tables":
+    def uniform(grid: Grid) -> Tables:
         sizes = len(grid.pairs[0]), *grid.sizes
         pairs, *nulls = (torch.ones(size, device=grid.device) for size in sizes)
         return Tables.of([pairs, pairs], nulls)

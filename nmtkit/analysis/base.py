@@ -29,7 +29,7 @@ class Measures:
     sentences: int | None = None  # a hash of what was measured, for analyses that pair one row with another
 
 
-Results = dict[tuple[Group, str], Measures]  # by group and perturbation
+type Results = dict[tuple[Group, str], Measures]  # by group and perturbation
 
 
 class Analysis(ABC):

@@ -77,6 +77,6 @@ class Perturber:
 def _perturbed(clean: pa.Table, perturb: Perturbation) -> tuple[pa.Table, int]:
     """The copy, and how many of its rows differ."""
     lines = strings(clean, "source")
-    source = list(map(perturb, lines, arrow.cells(clean, "id")))
+    source = list(map(perturb, lines, arrow.cells(clean, "id"), strict=True))
     copy = arrow.with_columns(clean, {"perturbation": perturb.kind, "source": source})
-    return copy, sum(map(str.__ne__, lines, source))
+    return copy, sum(map(str.__ne__, lines, source, strict=True))

@@ -22,7 +22,7 @@ from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group
 
 _COSINES_AT_ONCE = 1 << 24
-Key = tuple[str, tuple[int, ...]]  # a sentence's language and tokens
+type Key = tuple[str, tuple[int, ...]]  # a sentence's language and tokens
 
 
 class Similarity(Analysis):

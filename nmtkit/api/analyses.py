@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import pyarrow as pa
 
@@ -13,9 +13,17 @@ from nmtkit.analysis import base
 from nmtkit.api.tables import Place, Stream, Tables, stream
 from nmtkit.errors import UsageError
 from nmtkit.tables.summary import Summary
-
-if TYPE_CHECKING:
-    from nmtkit.distributed import Workers
+lazy from nmtkit.analysis.lrp.relevance import Relevance
+lazy from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
+lazy from nmtkit.analysis.reorder.measures import Reorder
+lazy from nmtkit.analysis.robustness import Robustness
+lazy from nmtkit.analysis.score import Score
+lazy from nmtkit.analysis.similarity import Similarity
+lazy from nmtkit.device import choose
+lazy from nmtkit.distributed import ALONE, Workers
+lazy from nmtkit.models import encoders
+lazy from nmtkit.report.page import Report
+lazy from nmtkit.report.study import Study
 
 Layout = Literal["table", "json", "tsv", "markdown", "latex"]
 
@@ -62,15 +70,11 @@ def score(
     target_lang: str | None = None,
 ) -> Result:
     """BLEU, chrF, TER, accuracy and copying. `baseline` names a system to test each BLEU against."""
-    from nmtkit.analysis.score import Score
-
     return _run(Score(tokenize, lowercase, baseline), tables, source_lang, target_lang)
 
 
 def robustness(tables: Tables, *, source_lang: str | None = None, target_lang: str | None = None) -> Result:
     """How much perturbed input harms and changes translations. The rows are translations of what `perturb` gives."""
-    from nmtkit.analysis.robustness import Robustness
-
     return _run(Robustness(), tables, source_lang, target_lang)
 
 
@@ -93,9 +97,6 @@ def reorder(
 
     `aligner` is hmm, fast-align, encoder or a saved one's folder. `bitext` is more text for it to learn from.
     """
-    from nmtkit.analysis.reorder.measures import Reorder
-    from nmtkit.device import choose
-
     paths = [Path(path) for path in ([bitext] if isinstance(bitext, str | PathLike) else bitext)]
     saved, name = Path(save_aligner) if save_aligner else None, str(encoder) if encoder else None
     analysis = Reorder(choose(device, precision), str(aligner), paths, pretokenized, saved, name, layer)
@@ -115,10 +116,6 @@ def similarity(
     precision: str | None = None,
 ) -> Result:
     """Semantic similarity to the source and the reference (RMSS). `encoder` is a name or a folder, or else mBERT."""
-    from nmtkit.analysis.similarity import Similarity
-    from nmtkit.device import choose
-    from nmtkit.models import encoders
-
     if neighbours < 1:
         raise UsageError("--neighbours must be 1 or more.")
     loaded = encoders.load(str(encoder or encoders.DEFAULT), layer, choose(device, precision))
@@ -142,18 +139,13 @@ def lrp(
     target_lang: str | None = None,
     device: str | None = None,
     precision: Literal["float32", "float64"] = "float32",
-    workers: "Workers | None" = None,
+    workers: Workers | None = None,
 ) -> Result:
     """How much the source and the prefix each contribute to the predictions of a run or checkpoint folder.
 
     `limit` sentences of each group are explained, or with None all. The rows hold the token-level maps.
     Of several `workers`, only the leader reads the tables and gets the rows.
     """
-    from nmtkit.analysis.lrp.relevance import Relevance
-    from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
-    from nmtkit.device import choose
-    from nmtkit.distributed import ALONE
-
     _require("--prefix", prefix or "model", "reference", "model", "random")
     _require("--rule", rule, "alpha-beta", "attnlrp")
     _require("--precision", precision, "float32", "float64")
@@ -178,9 +170,6 @@ def lrp(
 
 def report(tables: Tables, output: Place, *, baseline: str | None = None, figures: Place | None = None) -> None:
     """Write one page with all that the rows of some analyses hold, and to `figures` its figures and tables."""
-    from nmtkit.report.page import Report
-    from nmtkit.report.study import Study
-
     given = tables if isinstance(tables, list | tuple) else [tables]
     files.refuse_overwriting(Path(output), [Path(x) for x in given if isinstance(x, str | PathLike)])
     made = Report(Study(stream(tables).rows(None, None), baseline))

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import pyarrow as pa
 
 from nmtkit.api.tables import Place, Tables, joined, stream, strings
 from nmtkit.errors import UsageError
-
-if TYPE_CHECKING:
-    from nmtkit.decoding.batched import Search
-    from nmtkit.decoding.system import System
+lazy from nmtkit.decoding.batched import Search
+lazy from nmtkit.decoding.job import Job
+lazy from nmtkit.decoding.system import System
+lazy from nmtkit.interop.systems import open_system
 
 
 class SearchOptions(TypedDict, total=False):
@@ -27,7 +27,7 @@ class SearchOptions(TypedDict, total=False):
 class Model:
     """A translation model, from `load`. It stays in memory between calls."""
 
-    def __init__(self, system: "System") -> None:
+    def __init__(self, system: System) -> None:
         self.system = system
 
     def __repr__(self) -> str:
@@ -41,10 +41,8 @@ class Model:
         temperature: float = 1.0,
         length_penalty: float | None = None,
         seed: int = 1,
-    ) -> "Search":
+    ) -> Search:
         """The beam and the length penalty default to those of the model's training settings."""
-        from nmtkit.decoding.batched import Search
-
         if sample and beam not in (None, 1):
             raise UsageError("--sample does not search, so it takes no --beam. For several samples, use --nbest.")
         usual = Search(**self.system.training.get("search", {}))
@@ -61,8 +59,6 @@ class Model:
         **options: Unpack[SearchOptions],
     ) -> list[str]:
         """One translation for each string, in order. One language is enough if the model has two."""
-        from nmtkit.decoding.job import Job
-
         job = Job(self.system, self.search(**options))
         if not job.gives_one_result:
             raise UsageError("Several checkpoints or results give a table. Use translate_table.")
@@ -84,8 +80,6 @@ class Model:
 
         `limit` takes a fixed sample of each test set.
         """
-        from nmtkit.decoding.job import Job
-
         if limit is not None and limit < 1:
             raise UsageError("--limit must be 1 or more.")
         job, source = Job(self.system, self.search(nbest, **options), name), stream(tables)
@@ -106,6 +100,4 @@ def load(
     precision: str | None = None,
 ) -> Model:
     """Open a run (its best checkpoint, unless `checkpoints` says), a checkpoint folder, or a Hugging Face model."""
-    from nmtkit.interop.systems import open_system
-
     return Model(open_system(Path(model), device, precision, checkpoints, batch_tokens, prefix))

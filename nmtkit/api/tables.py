@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,8 +21,8 @@ from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, Settings
 from nmtkit.text import languages
 
-Place: TypeAlias = str | PathLike[str]
-Tables: TypeAlias = "pa.Table | Place | Sequence[pa.Table | Place] | Stream"
+type Place = str | PathLike[str]
+type Tables = pa.Table | Place | Sequence[pa.Table | Place] | Stream
 _TEXTS = {"source", "reference", "hypothesis"}
 
 
@@ -47,7 +47,7 @@ class Stream(ABC):
 
 class _InMemory(Stream):
     def __init__(self, tables: Sequence[Any]) -> None:
-        self._tables, self._parts, self._settings = tables, list[pa.Table](), Settings()
+        self._tables, self._parts, self._settings = tables, list[pa.Table](), dict[str, Any]()
         if not tables or not all(isinstance(table, pa.Table | str | PathLike) for table in tables):
             raise UsageError("Give a pyarrow table, the path of a Parquet file, or a list of those.")
 

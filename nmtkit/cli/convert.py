@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from nmtkit.cli import options
+lazy from nmtkit.interop import convert as converting
 
 
 def convert(
@@ -29,6 +30,4 @@ def convert(
       nmtkit convert run --checkpoints last:5 -o averaged
       nmtkit convert run --format ctranslate2 --from en --to fr -o ct2-en-fr
     """
-    from nmtkit.interop.convert import convert
-
-    convert(source, output, layout, source_lang, target_lang, checkpoints, codes, overwrite)
+    converting.convert(source, output, layout, source_lang, target_lang, checkpoints, codes, overwrite)

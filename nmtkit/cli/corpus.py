@@ -7,6 +7,10 @@ from nmtkit.cli import options
 from nmtkit.errors import InputError, UsageError
 from nmtkit.progress import counted, say
 from nmtkit.text import languages
+lazy from nmtkit.corpus import toy
+lazy from nmtkit.corpus.downloads import folder, opus
+lazy from nmtkit.corpus.downloads.cache import Cache
+lazy from nmtkit.corpus.downloads.names import parse
 
 
 def corpus(
@@ -53,11 +57,6 @@ def corpus(
       nmtkit corpus opus --langs en,kk
       nmtkit corpus opus/Tatoeba news-crawl/2018 valid=wmt19/dev wmt19 --langs en,kk -o corpus
     """
-    from nmtkit.corpus import toy
-    from nmtkit.corpus.downloads import folder, opus
-    from nmtkit.corpus.downloads.cache import Cache
-    from nmtkit.corpus.downloads.names import parse
-
     pair = languages.parse_pair(langs)
     if names == ["opus"] and not output:
         if not (releases := opus.releases(Cache.at(cache, mirror), pair)):

@@ -7,6 +7,14 @@ from nmtkit import files
 from nmtkit.cli import options
 from nmtkit.errors import UsageError
 from nmtkit.progress import say
+lazy from nmtkit.corpus.folder import DataFolder
+lazy from nmtkit.device import choose
+lazy from nmtkit.lexicon import agreement, counts, word2vec
+lazy from nmtkit.lexicon.vectors import file_of
+lazy from nmtkit.lexicon.word_list import WordList
+lazy from nmtkit.models import encoders
+lazy from nmtkit.tables.plain import named
+lazy from nmtkit.text import languages
 
 
 def embed(
@@ -70,13 +78,6 @@ def embed(
     if pretrained and units == "pieces":
         raise UsageError("--pretrained vectors are of words, which `train --vectors` reads too. Leave --units out.")
 
-    from nmtkit.corpus.folder import DataFolder
-    from nmtkit.device import choose
-    from nmtkit.lexicon import agreement, counts, word2vec
-    from nmtkit.lexicon.vectors import file_of
-    from nmtkit.lexicon.word_list import WordList
-    from nmtkit.models import encoders
-
     folder, compute = DataFolder(data), choose(device, precision)
     sources = _by_language(pretrained or [], folder.languages)
     vector_files = [file_of(vectors, language) for language in folder.languages] if vectors else []
@@ -107,9 +108,6 @@ def embed(
 
 
 def _by_language(arguments: list[str], known: tuple[str, str]) -> dict[str, Path]:
-    from nmtkit.tables.plain import named
-    from nmtkit.text import languages
-
     found = {}
     for argument in arguments:
         code, path = named(argument)

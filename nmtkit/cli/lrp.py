@@ -2,9 +2,14 @@ from functools import partial
 from typing import Annotated, Literal
 
 from typer import Option
+lazy import pyarrow as pa
 
 from nmtkit.cli import options
 from nmtkit.errors import InputError, UsageError
+lazy from nmtkit import api, distributed
+lazy from nmtkit.analysis.lrp import drawing
+lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def lrp(
@@ -44,13 +49,6 @@ def lrp(
       nmtkit lrp run data/test.parquet --checkpoints all
       nmtkit translate run data/test.parquet | nmtkit lrp run --prefix model -o maps.parquet
     """
-    import pyarrow as pa
-
-    from nmtkit import api, distributed
-    from nmtkit.analysis.lrp import drawing
-    from nmtkit.cli.analysing import Files
-    from nmtkit.tables.plain import PlainFiles
-
     if limit != "all" and not limit.isdecimal():
         raise UsageError(f"--limit {limit}: give a number of sentences, or all.")
     explain = partial(

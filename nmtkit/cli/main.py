@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
+lazy from importlib.metadata import version
 
 import typer
 
@@ -39,8 +40,6 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         print(f"nmtkit {version('nmtkit')}")
         raise typer.Exit
 

@@ -6,6 +6,11 @@ from nmtkit import files
 from nmtkit.cli import options
 from nmtkit.errors import UsageError
 from nmtkit.text import languages
+lazy from nmtkit.api import perturbing
+lazy from nmtkit.cli import inputs
+lazy from nmtkit.tables.output import table_writer
+lazy from nmtkit.tables.plain import PlainFiles
+lazy from nmtkit.tables.rows import Rows
 
 
 def perturb(
@@ -30,12 +35,6 @@ def perturb(
       nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
       nmtkit perturb test.tr --kind case --from tr -o case.tr
     """
-    from nmtkit.api import perturbing
-    from nmtkit.cli import inputs
-    from nmtkit.tables.output import table_writer
-    from nmtkit.tables.plain import PlainFiles
-    from nmtkit.tables.rows import Rows
-
     perturber = perturbing.perturber(kind, probability, seed)
     kinds = list(perturber.probabilities)
     a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))

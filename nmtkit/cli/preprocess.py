@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -7,9 +7,8 @@ from nmtkit.cli import options
 from nmtkit.errors import InputError, UsageError
 from nmtkit.progress import say
 from nmtkit.text import languages
-
-if TYPE_CHECKING:
-    from nmtkit.text.vocabulary import Vocabulary
+lazy from nmtkit.corpus import prepare, sources
+lazy from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary
 
 
 def preprocess(
@@ -48,8 +47,6 @@ def preprocess(
       nmtkit preprocess --train pairs.tsv --columns en=1,kk=2 --langs en,kk -o data
       nmtkit preprocess --mono en=news.en.gz --mono gu=news.gu.gz --test wmt=newstest --langs en,gu -o data
     """
-    from nmtkit.corpus import prepare, sources
-
     pair = languages.parse_pair(langs)
     if vocab and (vocab_size or vocab_type or moses or lowercase or truecase):
         raise UsageError("--vocab brings its own size, type and text settings. Leave those options out.")
@@ -70,9 +67,7 @@ def preprocess(
     say(f"vocabulary: {manifest.pieces:,} pieces{fewer}")
 
 
-def _existing_vocabulary(path: Path, pair: tuple[str, str]) -> "Vocabulary":
-    from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary
-
+def _existing_vocabulary(path: Path, pair: tuple[str, str]) -> Vocabulary:
     model = next((file for pattern in ("", "checkpoints/step-*/") for file in path.glob(pattern + MODEL_FILE)), None)
     if model is None:
         raise InputError(f"{path} holds no vocabulary. Give --vocab a data folder, a run or a checkpoint.")

@@ -3,6 +3,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 from nmtkit.cli import options
+lazy from nmtkit import distributed
+lazy from nmtkit.device import choose
+lazy from nmtkit.training import session
+lazy from nmtkit.training.request import Request
 
 
 def pretrain_lm(
@@ -34,11 +38,6 @@ def pretrain_lm(
       nmtkit train data --init runs/lm -o runs/mt
       nmtkit pretrain-lm data --objective clm -o runs/clm
     """
-    from nmtkit import distributed
-    from nmtkit.device import choose
-    from nmtkit.training import session
-    from nmtkit.training.request import Request
-
     request = Request(
         method=objective, pairs=pairs,
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),

@@ -4,6 +4,9 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
+lazy from nmtkit import api, files
+lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def reorder(
@@ -37,10 +40,6 @@ def reorder(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit reorder --bitext data
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
-    from nmtkit import api, files
-    from nmtkit.cli.analysing import Files
-    from nmtkit.tables.plain import PlainFiles
-
     files.refuse_overwriting(output, bitext or ())
     given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
     result = api.reorder(

@@ -5,6 +5,8 @@ from typer import Option
 
 from nmtkit.cli import options
 from nmtkit.progress import say
+lazy from nmtkit import api
+lazy from nmtkit.cli.analysing import Files
 
 
 def report(
@@ -23,8 +25,5 @@ def report(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit score -o - | nmtkit report -o report.html
       nmtkit report a.parquet b.parquet --baseline a --figures figures -o report.html
     """
-    from nmtkit import api
-    from nmtkit.cli.analysing import Files
-
     api.report(Files(tables or (), destination=output), output, baseline=baseline, figures=figures)
     say(f"Wrote {output}" + (f" and {figures}." if figures else "."))

@@ -4,6 +4,9 @@ from typer import Option
 
 from nmtkit.cli import options
 from nmtkit.errors import UsageError
+lazy from nmtkit import api
+lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def robustness(
@@ -29,10 +32,6 @@ def robustness(
       nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
       nmtkit robustness --hypothesis clean.fr --perturbed misspell=noisy.fr --reference test.fr
     """
-    from nmtkit import api
-    from nmtkit.cli.analysing import Files
-    from nmtkit.tables.plain import PlainFiles
-
     if hypothesis and not perturbed:
         raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
     given = Files(tables or (), PlainFiles(source, reference, hypothesis or (), perturbed or ()), output)

@@ -3,6 +3,9 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
+lazy from nmtkit import api
+lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def score(
@@ -26,10 +29,6 @@ def score(
       nmtkit score --hypothesis old=a.fr --hypothesis new=b.fr --reference test.fr --baseline old
       nmtkit score a.parquet b.parquet --lowercase --tokenize moses --format latex
     """
-    from nmtkit import api
-    from nmtkit.cli.analysing import Files
-    from nmtkit.tables.plain import PlainFiles
-
     given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
     result = api.score(
         given,

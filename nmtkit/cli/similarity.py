@@ -3,6 +3,9 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
+lazy from nmtkit import api
+lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def similarity(
@@ -29,10 +32,6 @@ def similarity(
       nmtkit similarity --source test.en --hypothesis any-system.fr
       nmtkit similarity curves.parquet --encoder runs/lm
     """
-    from nmtkit import api
-    from nmtkit.cli.analysing import Files
-    from nmtkit.tables.plain import PlainFiles
-
     given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
     result = api.similarity(
         given, encoder=encoder, layer=layer, neighbours=neighbours, only_clean=only_clean,

@@ -4,6 +4,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 from nmtkit.cli import options
+lazy from nmtkit import distributed
+lazy from nmtkit.device import choose
+lazy from nmtkit.training import session
+lazy from nmtkit.training.request import Request
 
 
 def train(
@@ -49,11 +53,6 @@ def train(
       nmtkit train data --method round-trip --pairs 700 --init runs/700 --lm runs/clm -o runs/round-trip
       torchrun --nproc-per-node 8 -m nmtkit train data -o run
     """
-    from nmtkit import distributed
-    from nmtkit.device import choose
-    from nmtkit.training import session
-    from nmtkit.training.request import Request
-
     request = Request(
         method=method, pairs=pairs, to=target_lang, init=init, lexicon=lexicon, vectors=vectors, lm=lm,
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),

@@ -5,6 +5,12 @@ from typer import Argument, Option
 
 from nmtkit import files
 from nmtkit.cli import options
+lazy from nmtkit import api, distributed
+lazy from nmtkit.cli import inputs
+lazy from nmtkit.decoding.job import Job
+lazy from nmtkit.tables.output import table_writer
+lazy from nmtkit.tables.plain import PlainFiles
+lazy from nmtkit.tables.rows import Rows
 
 
 def translate(
@@ -50,12 +56,6 @@ def translate(
       nmtkit translate run --source test.en --reference test.fr --to fr | nmtkit score
       nmtkit translate google-t5/t5-small news.en --to fr
     """
-    from nmtkit import api, distributed
-    from nmtkit.cli import inputs
-    from nmtkit.decoding.job import Job
-    from nmtkit.tables.output import table_writer
-    from nmtkit.tables.plain import PlainFiles
-    from nmtkit.tables.rows import Rows
 
     def read_and_write() -> None:
         files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))

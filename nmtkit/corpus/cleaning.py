@@ -81,7 +81,7 @@ class Text:
         first, *other = self.index["text"].T
         self.drop("duplicate", repeated(first * _MIXER + other[0] if other else first))
 
-    def drop_seen(self, others: Iterable["Text"]) -> None:
+    def drop_seen(self, others: Iterable[Text]) -> None:
         if keys := [other.index["key"].ravel() for other in others]:
             self.drop("in_valid_or_test", among(self.index["key"], np.concatenate(keys)).max(1))
 

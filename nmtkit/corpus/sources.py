@@ -11,7 +11,7 @@ from nmtkit.tables.parallel import Pair
 from nmtkit.tables.plain import named
 from nmtkit.text import languages
 
-Files = list[Path]  # two line files, or one table
+type Files = list[Path]  # two line files, or one table
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from nmtkit.text.vocabulary import Vocabulary
 
 _NEVER_SPLIT = 48  # pieces
 _BREAKS = str.maketrans("\n\r", "  ")
-Seeds = Sequence[Sequence[int]]  # for sampling, some numbers for each sentence
+type Seeds = Sequence[Sequence[int]]  # for sampling, some numbers for each sentence
 
 
 class Hypothesis(NamedTuple):
@@ -106,7 +106,7 @@ class Translator(LineTranslator):
         self.longest = min(max(self.longest, _NEVER_SPLIT), (self.model.config.positions - 2) // 2)
 
     @staticmethod
-    def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> "Translator":
+    def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> Translator:
         model = checkpoint.translation_model(compute)
         return Translator(model, checkpoint.vocabulary(), checkpoint.card.longest, batch_tokens)
 
@@ -119,7 +119,7 @@ class Translator(LineTranslator):
         )  # fmt: skip
         texts = self.vocabulary.decode(found.tokens, direction[1])
         cut = found.tokens.lengths >= search.limits(self.model, source).repeat(search.nbest)
-        return list(map(Hypothesis, texts, found.log_probs.tolist(), cut.tolist()))
+        return list(map(Hypothesis, texts, found.log_probs.tolist(), cut.tolist(), strict=True))
 
     def log_probs(self, sources: Sequence[str], targets: Sequence[str], direction: Direction) -> np.ndarray:
         source, target = (

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import Any
 
+lazy import transformers
+
 from nmtkit.errors import InputError
 from nmtkit.models.checkpoint import is_from_transformers
 
@@ -37,8 +39,6 @@ def model(kind: str, path: Path, dtype: Any) -> Any:
 
 
 def _load(kind: str, path: Path, **options: Any) -> Any:
-    import transformers
-
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:

@@ -13,7 +13,7 @@ from nmtkit.models.checkpoint import Card
 from nmtkit.models.network import Network
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 
-Weights = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 
 class Loaded(NamedTuple):

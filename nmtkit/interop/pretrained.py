@@ -1,7 +1,7 @@
 """A Hugging Face model as a translator. Its own `generate` searches, so that it translates as its makers published."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,9 +14,7 @@ from nmtkit.progress import counted, warn
 from nmtkit.ragged import Ragged, length_batches
 from nmtkit.text.languages import Direction
 from nmtkit.text.words import composed
-
-if TYPE_CHECKING:
-    from nmtkit.interop.prompts import Prompt
+lazy from nmtkit.interop.prompts import Prompt
 
 LONGEST = 128  # pieces. These models learnt from single sentences, and leave out parts of a paragraph.
 _ROOM = 2  # times our own length limit: T5 may spell French in over twice the pieces of its English
@@ -26,7 +24,7 @@ _LOGITS_AT_ONCE = 1 << 26
 
 class Pretrained(LineTranslator):
     def __init__(
-        self, model: Any, tokenizer: Any, prompt: Callable[[Direction], "Prompt"], batch_tokens: int | None
+        self, model: Any, tokenizer: Any, prompt: Callable[[Direction], Prompt], batch_tokens: int | None
     ) -> None:
         self.model, self.tokenizer, self.prompt = model, tokenizer, prompt
         self.batch_tokens = batch_tokens or _BATCH_TOKENS[model.device.type]
@@ -69,7 +67,9 @@ class Pretrained(LineTranslator):
         if unknown := sum(self.tokenizer.unk_token_id in ids for ids in written):
             warn(f"The model could not spell some character, which is left out, in {counted(unknown, 'sentence')}.")
         log_probs = self._rescore(source.take(owners), written, prompt)
-        return list(map(Hypothesis, texts, log_probs.tolist(), (written.lengths >= limits[owners]).tolist()))
+        return list(
+            map(Hypothesis, texts, log_probs.tolist(), (written.lengths >= limits[owners]).tolist(), strict=True)
+        )
 
     def _tokens(self, lines: Sequence[str], side: str) -> Ragged:
         if side == "text_target" and hasattr(self.tokenizer, "src_lang"):
@@ -84,7 +84,7 @@ class Pretrained(LineTranslator):
         return self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(token)))
 
     def _search(
-        self, source: Ragged, prompt: "Prompt", search: Search, limits: np.ndarray, draws: np.ndarray | None
+        self, source: Ragged, prompt: Prompt, search: Search, limits: np.ndarray, draws: np.ndarray | None
     ) -> Ragged:
         given, end, device = len(self._start(prompt)), self.tokenizer.eos_token_id, self.model.device
         limit, uniforms = upload(limits, device), None if draws is None else upload(draws, device)
@@ -117,7 +117,7 @@ class Pretrained(LineTranslator):
         return Ragged.from_padded(tokens, (tokens == end).argmax(1))
 
     @torch.inference_mode()
-    def _rescore(self, source: Ragged, target: Ragged, prompt: "Prompt") -> np.ndarray:
+    def _rescore(self, source: Ragged, target: Ragged, prompt: Prompt) -> np.ndarray:
         """Each target's log-probability, with its closing `</s>` and without a forced language code."""
         start, end, log_probs = self._start(prompt), self.tokenizer.eos_token_id, np.empty(len(source))
         budget = min(self.batch_tokens, _LOGITS_AT_ONCE // self.model.config.vocab_size)
@@ -130,11 +130,11 @@ class Pretrained(LineTranslator):
             log_probs[batch] = values.double().cumsum(1).cpu().numpy()[np.arange(len(batch)), target.lengths[batch]]
         return log_probs
 
-    def _start(self, prompt: "Prompt") -> list[int]:
+    def _start(self, prompt: Prompt) -> list[int]:
         start = self.model.generation_config.decoder_start_token_id if prompt.start is None else prompt.start
         return [start] if prompt.forced is None else [start, prompt.forced]
 
-    def _inputs(self, source: Ragged, prompt: "Prompt") -> dict[str, Tensor]:
+    def _inputs(self, source: Ragged, prompt: Prompt) -> dict[str, Tensor]:
         marked = Ragged.from_rows([[*prompt.opening, *row, *prompt.closing] for row in source])
         ids = marked.padded(self.tokenizer.pad_token_id)
         mask = (np.arange(ids.shape[1]) < marked.lengths[:, None]).astype(np.int64)

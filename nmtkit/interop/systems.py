@@ -10,6 +10,7 @@ from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import hub
 from nmtkit.interop.pretrained import Pretrained
 from nmtkit.text.languages import Direction
+lazy from nmtkit.interop import prompts  # our own models need not wait for its table of languages
 
 
 def open_system(
@@ -33,8 +34,6 @@ def open_system(
 
 class _HuggingFace:
     def __init__(self, path: Path, compute: Compute, batch_tokens: int | None, prefix: str | None) -> None:
-        from nmtkit.interop import prompts  # our own models need not wait for its table of languages
-
         config = hub.config(path)
         if not config.is_encoder_decoder:
             raise InputError(f"{path} is a {config.model_type} model, which does not translate. Use {hub.FAMILIES}.")

@@ -68,7 +68,7 @@ def read_pth(path: Path, codes: Path | None, source_lang: str | None, target_lan
             saved = torch.load(path, map_location="cpu", weights_only=True)
         stacks = [saved[name] for name in (["model"] if "model" in saved else ["encoder", "decoder"])]
         words, settings = sorted(saved["dico_word2id"], key=saved["dico_word2id"].get), dict(saved["params"])
-    except (MemoryError, PermissionError):
+    except MemoryError, PermissionError:
         raise
     except Exception as error:  # a damaged pickle can raise any kind
         if isinstance(error, pickle.UnpicklingError) and "GLOBAL" in str(error):

@@ -29,7 +29,7 @@ def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
             np.isin(_neighbours(own.sentences.with_values(order), unknown + 1), seen)
             for order in (words, np.random.default_rng(0).permutation(words))
         )
-        shares.append((real.sum() - chance.sum()) / max(1, len(chance) - chance.sum()))
+        shares.append((real.sum() - chance.sum()) / max(1, len(chance) - int(chance.sum())))
     return float(np.mean(shares))
 
 

@@ -15,7 +15,7 @@ from nmtkit.tables.parquet import Parquet
 from nmtkit.text.languages import Direction
 
 COLUMNS = ("source_lang", "target_lang", "word", "translation", "score")
-Entry = tuple[str, str, str, str, float]
+type Entry = tuple[str, str, str, str, float]
 CANDIDATES = 5
 
 
@@ -40,7 +40,7 @@ class Lexicon:
     word_list: WordList | None = None  # if it was read from one; the other words are then still to be induced
 
     @staticmethod
-    def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> "Lexicon":
+    def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> Lexicon:
         entries = []
         for side, found in enumerate(matches):
             scores = found.scores[:, :CANDIDATES].double().round(decimals=4).tolist()
@@ -75,7 +75,7 @@ class Lexicon:
             write(pa.table(list(map(list, zip(*self.entries, strict=True))), names=COLUMNS))
 
     @staticmethod
-    def load(path: Path, languages: Sequence[str] = ()) -> "Lexicon":
+    def load(path: Path, languages: Sequence[str] = ()) -> Lexicon:
         """A file of `save`, or, given its two languages, a word list."""
         with lines.reading(path) as stream:
             if lines.is_parquet(stream):
@@ -101,7 +101,7 @@ class Lexicon:
         return Lexicon(entries)
 
     @staticmethod
-    def _of_list(words: WordList, languages: Sequence[str]) -> "Lexicon":
+    def _of_list(words: WordList, languages: Sequence[str]) -> Lexicon:
         a, b = words.header or languages
         both_ways = (((a, b, first, second, 0.0), (b, a, second, first, 0.0)) for first, second in words.rows)
         return Lexicon([entry for entries in both_ways for entry in entries], words)

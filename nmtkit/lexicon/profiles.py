@@ -25,7 +25,7 @@ class Profiles:
     of_words: Tensor  # [context word, kind of company, word]
 
     @staticmethod
-    def of(text: Units, size: int, compute: Compute) -> "Profiles":
+    def of(text: Units, size: int, compute: Compute) -> Profiles:
         device, words = compute.device, text.spellings[:size]
         tokens, sentences = upload(text.sentences.values, device), upload(text.sentences.rows.astype(np.int32), device)
         stems = upload(spelling.stems(text.spellings), device)

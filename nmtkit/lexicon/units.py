@@ -24,7 +24,7 @@ class Units:
     sentences: Ragged
 
     @staticmethod
-    def ranked(text: Ragged, spellings: Sequence[str], language: str) -> "Units":
+    def ranked(text: Ragged, spellings: Sequence[str], language: str) -> Units:
         counts = np.bincount(text.values, minlength=len(spellings))
         order = np.argsort(-counts, kind="stable")
         seen = order[: np.count_nonzero(counts)]
@@ -32,7 +32,7 @@ class Units:
         return Units(language, [spellings[number] for number in seen], counts[seen], sentences)
 
     @staticmethod
-    def of_lines(lines: Sequence[str], language: str) -> "Units":
+    def of_lines(lines: Sequence[str], language: str) -> Units:
         text, written = split(lines)
         lowered, spellings = numbered([[plain(word, language) for word in written]])
         return Units.ranked(text.with_values(lowered.values[text.values]), spellings, language)

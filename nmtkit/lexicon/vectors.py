@@ -29,7 +29,7 @@ class Vectors:
                 file.write((layout % (word, *row.tolist())).encode())
 
     @staticmethod
-    def load(path: Path) -> "Vectors":
+    def load(path: Path) -> Vectors:
         """The first words of a file, which are the most frequent."""
         found = [(word, _numbers(row, path, number)) for number, word, row in islice(_rows(path), _MOST_WORDS)]
         return Vectors([word for word, _ in found], np.stack([row for _, row in found]))

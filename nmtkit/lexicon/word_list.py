@@ -9,7 +9,7 @@ from nmtkit.errors import InputError
 from nmtkit.lexicon.units import plain
 from nmtkit.tables import lines
 
-Pair = tuple[str, str]
+type Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class WordList:
     header: Pair | None  # the columns' languages, if the first line names them
 
     @staticmethod
-    def parse(text: Sequence[str], path: Path, languages: Sequence[str]) -> "WordList":
+    def parse(text: Sequence[str], path: Path, languages: Sequence[str]) -> WordList:
         """Two columns, parted by a tab, by spaces as in MUSE's dictionaries, or as CSV."""
         filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(" \t,;")]
         separator = next((sign for sign in ";," if all(sign in line for _, line in filled)), None)
@@ -46,7 +46,7 @@ class WordList:
         return WordList(path, rows, header)
 
     @staticmethod
-    def load(path: Path, languages: Sequence[str]) -> "WordList":
+    def load(path: Path, languages: Sequence[str]) -> WordList:
         return WordList.parse(lines.read_lines(path), path, languages)
 
     def pairs(self, languages: Sequence[str], known: Sequence[Container[str]]) -> list[Pair]:

@@ -14,7 +14,7 @@ from nmtkit.text.languages import UNKNOWN
 from nmtkit.text.words import composed
 
 ORDERS = 4
-Tokens = Sequence[Sequence[str]]
+type Tokens = Sequence[Sequence[str]]
 
 
 @lru_cache(maxsize=8)

@@ -16,7 +16,9 @@ def exact_matches(hypotheses: Tokens, references: Tokens) -> np.ndarray:
 
 def position_matches(hypotheses: Tokens, references: Tokens) -> np.ndarray:
     """Tokens equal at the same position, over the longer length."""
-    return np.array([(sum(map(eq, a, b)), max(len(a), len(b))) for a, b in zip(hypotheses, references, strict=True)])
+    return np.array(
+        [(sum(map(eq, a, b, strict=False)), max(len(a), len(b))) for a, b in zip(hypotheses, references, strict=True)]
+    )
 
 
 def copies(hypotheses: Sequence[str], sources: Sequence[str]) -> np.ndarray:

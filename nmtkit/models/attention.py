@@ -7,6 +7,8 @@ from torch.nn import functional as F
 from nmtkit.models import gpu
 from nmtkit.models.ops import has_kernels
 from nmtkit.models.packing import Packed
+lazy from nmtkit.models.gpu import steps
+lazy from nmtkit.models.kernels import tensors  # a GPU need not wait for numba to load
 
 torch.backends.cuda.enable_cudnn_sdp(False)  # it spends a tenth of a second planning for each new shape
 
@@ -21,9 +23,7 @@ def attend(
     """`x` holds the queries, and without `kv` the keys and values too, side by side."""
     channels = x.shape[1] // heads // (3 if kv is None else 1)
     if not dropout and _compiled_suits(x, channels):
-        from nmtkit.models.kernels.tensors import Attend  # a GPU need not wait for numba to load
-
-        return Attend.apply(x, kv, queries.text, keys.text, heads, causal)
+        return tensors.Attend.apply(x, kv, queries.text, keys.text, heads, causal)
     parts = queries.padded(x).chunk(3, -1) if kv is None else (queries.padded(x), *keys.padded(kv).chunk(2, -1))
     q, k, v = (part.unflatten(-1, (heads, -1)).transpose(1, 2) for part in parts)
     mixed = F.scaled_dot_product_attention(q, k, v, None if causal else keys.visible, dropout, is_causal=causal)
@@ -33,12 +33,8 @@ def attend(
 def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, heads: int) -> Tensor:
     """One decoding step: query i attends to the keys and values `store[rows[i, :lengths[i]]]`."""
     if _compiled_suits(q, q.shape[1] // heads):
-        from nmtkit.models.kernels import tensors
-
         return tensors.attend_to_rows(q, store, rows, lengths, heads)
     if gpu.suits(q):
-        from nmtkit.models.gpu import steps
-
         return steps.attend_to_rows(q, store, rows, lengths, heads)
     k, v = store[rows].view(*rows.shape, 2, heads, -1).permute(2, 0, 3, 1, 4)
     visible = torch.arange(rows.shape[1], device=q.device) < lengths[:, None, None, None]

@@ -56,7 +56,7 @@ class Checkpoint:
     best: bool | None  # chosen on validation; unknown outside its run
 
     @staticmethod
-    def open(folder: Path, best: bool | None = None) -> "Checkpoint":
+    def open(folder: Path, best: bool | None = None) -> Checkpoint:
         card = files.read_record(folder / CONFIG_FILE, Card, VERSION)
         checksums.verify(folder / CONFIG_FILE)
         return Checkpoint(folder, card, best)

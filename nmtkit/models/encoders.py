@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+lazy import transformers
 
 from nmtkit.device import Compute, upload
 from nmtkit.errors import InputError, UsageError
@@ -98,8 +99,6 @@ class _Pretrained:
     reads_language = False
 
     def __init__(self, name: str, layer: int | None, compute: Compute) -> None:
-        import transformers
-
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:

@@ -6,22 +6,20 @@ operator runs.
 """
 
 from functools import cache
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-if TYPE_CHECKING:
-    from nmtkit.models.kernels.layers import Panels
+lazy from nmtkit.loops import has_instructions
+lazy from nmtkit.models.kernels.layers import Panels, Product
 
-Weights: TypeAlias = "Tensor | Panels"
+type Weights = Tensor | Panels
 
 
 @cache
 def _compiled_types() -> tuple[torch.dtype, ...]:
-    from nmtkit.loops import has_instructions
-
     if not has_instructions("avx512bw"):
         return ()
     own = has_instructions("avx512bf16") and not has_instructions("amx-bf16")
@@ -54,8 +52,6 @@ def trains_compiled(weight: Tensor) -> bool:
 def pack(weight: Tensor, int8: bool = False) -> Weights:
     """A copy of an [output, input] matrix for `apply` without gradients, worth making if it is used several times."""
     if _fills_vectors(weight) and not torch.is_grad_enabled() and (int8 or is_compiled(weight)):
-        from nmtkit.models.kernels.layers import Panels  # a GPU need not wait for numba to load
-
         return Panels.of(weight, int8)
     return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 256) if _onednn_suits(weight) else weight
 
@@ -86,8 +82,6 @@ class Linear(nn.Linear):
                 self._packed = weight.data_ptr(), pack(weight, self.int8)
             return apply(x, self._packed[1], self.bias)
         if trains_compiled(weight) and weight.shape[0] % 16 == 0:
-            from nmtkit.models.kernels.layers import Product
-
             return Product.apply(x, weight, self.bias)
         return F.linear(x, weight, self.bias)
 

@@ -152,7 +152,7 @@ class LSTM(EncoderDecoder):
         given = tokens.padded(writing.cells[0].outer(self.embed_target(tokens.tokens, language)))
         return tokens.unpadded(torch.stack([writing.advance(x) for x in given.unbind(1)], 1))
 
-    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> "Decoding":
+    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
         return Decoding(self, memory, language, pieces)
 
 

@@ -15,7 +15,7 @@ from nmtkit.models.packing import Packed
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
-Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages
+type Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Network(nn.Module):
             [-F.cross_entropy(x, labels[c], reduction="none") for x, c in zip(logits, chunks, strict=True)]
         )
 
-    def start_from(self, other: "Network") -> None:
+    def start_from(self, other: Network) -> None:
         """Copy the weights that another network has too."""
         self.load_state_dict(other.state_dict(), strict=False)
 

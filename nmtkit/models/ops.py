@@ -1,7 +1,5 @@
 """Norms, activations, dropout, embedding, ranking and the loss, faster or more exact than the stock ones."""
 
-from functools import cache
-from types import ModuleType
 from typing import Any
 
 import torch
@@ -9,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmtkit.models import gpu, linear
+lazy from nmtkit.models.gpu import loss, steps
+lazy from nmtkit.models.kernels import layers, tensors  # a GPU need not wait for numba to load
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
 
@@ -21,22 +21,11 @@ def _fills_vectors(x: Tensor) -> bool:
     return has_kernels(x) and x.shape[-1] % 16 == 0
 
 
-@cache
-def _layers() -> ModuleType:
-    from nmtkit.models.kernels import layers  # a GPU need not wait for numba to load
-
-    return layers
-
-
 def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
     """The `count` highest logits from token `lowest` on, their tokens, and each whole row's log-sum-exp."""
     if has_kernels(logits) and logits.shape[1] >= 16:
-        from nmtkit.models.kernels import tensors
-
         return tensors.likeliest(logits, count, lowest)
     if gpu.suits(logits):
-        from nmtkit.models.gpu import steps
-
         return steps.likeliest(logits, count, lowest)
     values, places = logits[:, lowest:].topk(count)
     return values.float(), places + lowest, logits.float().logsumexp(1)
@@ -44,22 +33,22 @@ def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, 
 
 class LayerNorm(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
-        return _layers().Norm.run(x, self.weight, self.bias, self.eps) if _fills_vectors(x) else super().forward(x)
+        return layers.Norm.run(x, self.weight, self.bias, self.eps) if _fills_vectors(x) else super().forward(x)
 
 
 def activate(x: Tensor, name: str) -> Tensor:
-    return _layers().Gelu.run(x) if name == "gelu" and _fills_vectors(x) else getattr(F, name)(x)
+    return layers.Gelu.run(x) if name == "gelu" and _fills_vectors(x) else getattr(F, name)(x)
 
 
 def add_dropped(x: Tensor, h: Tensor, rate: float) -> Tensor:
     """x + dropout(h), for two tensors of one shape."""
     if not rate:
         return x + h
-    return _layers().AddDropped.apply(x, h, rate) if _fills_vectors(h) else x + F.dropout(h, rate)
+    return layers.AddDropped.apply(x, h, rate) if _fills_vectors(h) else x + F.dropout(h, rate)
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    return _layers().AddDropped.apply(None, x, rate) if rate and _fills_vectors(x) else F.dropout(x, rate)
+    return layers.AddDropped.apply(None, x, rate) if rate and _fills_vectors(x) else F.dropout(x, rate)
 
 
 def lookup(table: Tensor, ids: Tensor) -> Tensor:
@@ -102,10 +91,8 @@ class _CrossEntropy(torch.autograd.Function):
     def forward(
         ctx: Any, x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
     ) -> Tensor:
-        method = _layers().losses_and_gradients if linear.trains_compiled(table) else _losses_and_gradients
+        method = layers.losses_and_gradients if linear.trains_compiled(table) else _losses_and_gradients
         if gpu.suits(x):
-            from nmtkit.models.gpu import loss
-
             method = loss.losses_and_gradients
         losses, ctx.gradients = method(x, table, bias, labels, weights, smoothing)
         return losses @ weights

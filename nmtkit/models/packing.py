@@ -23,11 +23,11 @@ class Shape(NamedTuple):
     tokens: int
 
     @staticmethod
-    def of(text: Ragged) -> "Shape":
+    def of(text: Ragged) -> Shape:
         return Shape(len(text), int(text.lengths.max()), bucket(len(text.values), 16))
 
     @staticmethod
-    def common(*texts: Ragged) -> "Shape":
+    def common(*texts: Ragged) -> Shape:
         """One of very few shapes, which holds each of the texts."""
         sentences, length, tokens = map(max, zip(*map(Shape.of, texts), strict=True))
         return Shape(bucket(sentences, 2), bucket(max(length, 8), 2), bucket(tokens, 8))

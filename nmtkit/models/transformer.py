@@ -151,7 +151,7 @@ class Transformer(LanguageModel, EncoderDecoder):
         x = self.embed_target(tokens.tokens, tokens.positions, tokens.languages)
         return self.decoder(x, self._sentences(tokens, memory))
 
-    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> "Decoding":
+    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
         return Decoding(self, memory, language, pieces)
 
     def start_from(self, other: Network) -> None:

@@ -13,7 +13,7 @@ from nmtkit.tables.schema import CLEAN, Group
 _EXAMPLES = 3
 _IDEAL_WORDS = 9
 _LARGEST_GRID = 45  # rows or columns
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
 }
 _STAGE_MEASURES = ("bleu", "source_gain", "source_contribution", "frs_source")
-Found = dict[tuple[Panel, str | None], Stages]
+type Found = dict[tuple[Panel, str | None], Stages]
 
 
 @dataclass(frozen=True)

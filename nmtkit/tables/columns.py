@@ -11,7 +11,7 @@ from nmtkit.errors import InputError
 from nmtkit.text import languages
 from nmtkit.text.words import folded
 
-Row = tuple[int, Sequence[Any]]  # its line, and its cells
+type Row = tuple[int, Sequence[Any]]  # its line, and its cells
 HEAD_ROWS = 30  # the header is among these
 MOST_COLUMNS = 16_384  # as in a spreadsheet
 

@@ -10,12 +10,11 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from compression import zstd
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
-
-from backports import zstd
 
 from nmtkit import files
 from nmtkit.errors import InputError

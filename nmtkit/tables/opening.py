@@ -21,7 +21,7 @@ from nmtkit.tables.spool import Spool
 from nmtkit.text import languages
 from nmtkit.text.languages import Direction
 
-Origins = Mapping[str, tuple[Spool, str]]  # for each column, the spool that holds it and its name there
+type Origins = Mapping[str, tuple[Spool, str]]  # for each column, the spool that holds it and its name there
 
 
 def set_name(path: Path) -> str:

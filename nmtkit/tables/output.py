@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+lazy from rich.console import Console
+lazy from rich.table import Table
 
 from nmtkit import files
 from nmtkit.errors import UsageError
 from nmtkit.tables import arrow, lines, parquet
 from nmtkit.tables.schema import Settings
 
-Write = Callable[[pa.Table], None]
+type Write = Callable[[pa.Table], None]
 _BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".txt": "text", ".parquet": "parquet"}
 _ONLY_READ = (".csv", ".xlsx", ".json", ".tmx", ".sgm")
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
@@ -72,9 +74,6 @@ def _lines(path: Path, chosen: str, text_column: str) -> Iterator[Write]:
 
 @contextmanager
 def _view() -> Iterator[Write]:
-    from rich.console import Console
-    from rich.table import Table
-
     shown: list[dict[str, Any]] = []
     total = 0
 

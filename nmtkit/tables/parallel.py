@@ -13,7 +13,7 @@ from nmtkit.tables.columns import Columns
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text import languages
 
-Pair = tuple[str, str]
+type Pair = tuple[str, str]
 READERS: dict[str, Callable[[io.BufferedReader, Path, Columns], Iterator[Sequence[str]]]] = {
     ".tsv": delimited.read_tsv,
     ".csv": delimited.read_csv,

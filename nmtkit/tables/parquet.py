@@ -46,7 +46,7 @@ class Parquet:
         files.check_version(self.name, self.record.get("version", VERSION), VERSION)
 
     @staticmethod
-    def open(path: Path) -> "Parquet":
+    def open(path: Path) -> Parquet:
         with lines.reading(path) as stream:
             return Parquet(stream, path)
 

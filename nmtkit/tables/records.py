@@ -14,7 +14,7 @@ from nmtkit.errors import InputError
 from nmtkit.tables import lines
 from nmtkit.tables.columns import Columns
 
-Record = tuple[str, Mapping[str, Any]]  # where it is, and its values by name
+type Record = tuple[str, Mapping[str, Any]]  # where it is, and its values by name
 MOST_DEPTH = 100
 _MOST_WITHOUT_LANGUAGE = 100_000  # records, before a file is given up
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"

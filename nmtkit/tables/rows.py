@@ -24,17 +24,17 @@ class Part:
     read: Callable[[Sequence[str] | None], pa.Table]
 
     @staticmethod
-    def of(table: pa.Table, origin: str) -> "Part":
+    def of(table: pa.Table, origin: str) -> Part:
         return Part.made(origin, lambda: table)
 
     @staticmethod
-    def made(origin: str, make: Callable[[], pa.Table]) -> "Part":
+    def made(origin: str, make: Callable[[], pa.Table]) -> Part:
         return Part(origin, lambda columns: make() if columns is None else make().select(columns))
 
-    def only(self, numbers: np.ndarray) -> "Part":
+    def only(self, numbers: np.ndarray) -> Part:
         return Part(self.origin, lambda columns: self.read(columns).take(numbers))
 
-    def with_columns(self, values: Mapping[str, Any]) -> "Part":
+    def with_columns(self, values: Mapping[str, Any]) -> Part:
         return Part(self.origin, lambda columns: with_columns(self.read(columns), values))
 
 
@@ -48,11 +48,11 @@ class Rows:
     index: dict[Group, list[Part]] = field(default_factory=dict)
 
     @staticmethod
-    def of(table: pa.Table, name: str, settings: Settings | None = None) -> "Rows":
+    def of(table: pa.Table, name: str, settings: Settings | None = None) -> Rows:
         return Rows.of_parts([Part.of(table, name)], table.schema, name, settings or {})
 
     @staticmethod
-    def of_parts(parts: Sequence[Part], schema: pa.Schema, name: str, settings: Settings) -> "Rows":
+    def of_parts(parts: Sequence[Part], schema: pa.Schema, name: str, settings: Settings) -> Rows:
         typed = pa.schema([(column.name, TYPES.get(column.name, column.type)) for column in schema])
         rows = Rows(name, typed, settings)
         rows.require(*_REQUIRED)
@@ -68,7 +68,7 @@ class Rows:
         return rows
 
     @staticmethod
-    def merge(inputs: Sequence["Rows"], replaced: Sequence[str] = ()) -> "Rows":
+    def merge(inputs: Sequence[Rows], replaced: Sequence[str] = ()) -> Rows:
         """Join tables, refusing different settings for anything but the measures about to be `replaced`."""
         name = " + ".join(rows.name for rows in inputs)
         try:
@@ -102,7 +102,7 @@ class Rows:
                 + _CURES.get(missing[0], "Give a table that nmtkit wrote.")
             )
 
-    def select(self, source: str | None, target: str | None) -> "Rows":
+    def select(self, source: str | None, target: str | None) -> Rows:
         """Keep the directions that `--from` and `--to` name."""
         available = sorted({language for group in self.index for language in (group.source_lang, group.target_lang)})
         source, target = (code and languages.require(code, available, self.name) for code in (source, target))
@@ -116,7 +116,7 @@ class Rows:
             raise InputError(f"{self.name} has no rows in that direction. It has {found}.")
         return Rows(self.name, self.schema, self.settings, index)
 
-    def filtered(self, keep: Callable[[pa.Table], np.ndarray]) -> "Rows":
+    def filtered(self, keep: Callable[[pa.Table], np.ndarray]) -> Rows:
         """The rows of each group that `keep` picks."""
 
         def part(group: Group) -> Part:
@@ -124,7 +124,7 @@ class Rows:
 
         return Rows(self.name, self.schema, self.settings, {group: [part(group)] for group in self.index})
 
-    def sample(self, count: int) -> "Rows":
+    def sample(self, count: int) -> Rows:
         """A fixed sample of each test set, under a name of its own, since its scores are not the whole set's."""
         index = {}
         for group, parts in self.filtered(lambda table: sampled(table, count)).index.items():
@@ -132,7 +132,7 @@ class Rows:
             index[group._replace(test_set=name)] = [part.with_columns({"test_set": name}) for part in parts]
         return Rows(self.name, self.schema, self.settings, index)
 
-    def repeated(self, copies: Sequence[Mapping[str, Any]]) -> "Rows":
+    def repeated(self, copies: Sequence[Mapping[str, Any]]) -> Rows:
         """All rows once for each of `copies`, which gives their `system`, `step` and `best`."""
         index = {
             group._replace(system=values["system"], step=values["step"]): [part.with_columns(values) for part in parts]
@@ -161,7 +161,7 @@ class Rows:
                 held.append(table)
             yield group, pa.concat_tables(held)
 
-    def only(self, group: Group) -> "Rows":
+    def only(self, group: Group) -> Rows:
         return Rows(self.name, self.schema, self.settings, {group: self.index[group]})
 
     def _tables(self, group: Group) -> Iterator[pa.Table]:

@@ -21,7 +21,7 @@ TYPES = {
 }
 CLEAN = "none"  # the perturbation of rows that have none
 DEFAULTS = {"perturbation": CLEAN, "rank": 0}
-Settings = dict[str, Any]  # by what they produced: a measure, a perturbation or a system
+type Settings = dict[str, Any]  # by what they produced: a measure, a perturbation or a system
 
 
 class Group(NamedTuple):

@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+lazy import openpyxl  # takes a tenth of a second, which only workbooks should pay
+
 from nmtkit import progress
 from nmtkit.errors import InputError
 from nmtkit.tables import lines
@@ -30,8 +32,6 @@ class _Lost:
 
 
 def read(stream: io.BufferedReader, path: Path, columns: Columns) -> Iterator[Sequence[str]]:
-    import openpyxl  # takes a tenth of a second, which only workbooks should pay
-
     try:
         with lines.rewindable(stream) as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no text

@@ -6,7 +6,7 @@ from itertools import permutations
 
 from nmtkit.errors import InputError, UsageError
 
-Direction = tuple[str, str]
+type Direction = tuple[str, str]
 UNKNOWN = "und"  # ISO 639's code for plain files whose language nobody named
 _CODE = re.compile(r"[a-z]{2,3}([-_][a-z0-9]{2,8})*", re.IGNORECASE | re.ASCII)
 

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 import regex
+lazy import sacremoses  # takes a third of a second, which only --moses should pay
 
 from nmtkit.text.languages import primary
 
@@ -16,8 +17,6 @@ _INNER_CURLY = regex.compile(r"(?<=[\p{L}\p{M}\p{N}])’(?=\p{L})")
 
 @cache
 def _tool(name: str, language: str) -> Any:
-    import sacremoses  # takes a third of a second, which only --moses should pay
-
     return getattr(sacremoses, name)(lang=primary(language))
 
 

@@ -97,7 +97,7 @@ class Vocabulary:
         files.write_record(folder / SETTINGS_FILE, self.settings)
 
     @staticmethod
-    def load(folder: Path, fingerprint: str | None = None) -> "Vocabulary":
+    def load(folder: Path, fingerprint: str | None = None) -> Vocabulary:
         settings = files.read_record(folder / SETTINGS_FILE, TextSettings, VERSION)
         try:
             vocabulary = Vocabulary((folder / MODEL_FILE).read_bytes(), settings)

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import msgspec
 import regex
+lazy import sacremoses  # takes a third of a second
+lazy import tokenizers
 
 from nmtkit.text.languages import primary
 from nmtkit.text.segmenters import UNKNOWN
@@ -20,8 +22,6 @@ _ACCENT = regex.compile(r"\p{Mn}")
 
 @cache
 def _moses(language: str) -> tuple[Any, Any]:
-    import sacremoses  # takes a third of a second
-
     normalizer = sacremoses.MosesPunctNormalizer(
         language, pre_replace_unicode_punct=True, post_remove_control_chars=True
     )
@@ -49,8 +49,6 @@ class Stored(msgspec.Struct):
 
 class Codes:
     def __init__(self, model: bytes) -> None:
-        import tokenizers
-
         stored = msgspec.msgpack.decode(model, type=Stored)
         self._pieces = stored.pieces
         # A merge may pass through, or end in, a symbol that the dictionary lacks. Those are numbered after it.

@@ -74,14 +74,14 @@ class Examples:
     origins: np.ndarray  # numbers, from 0, of the real sentences that they were made from
 
     @staticmethod
-    def of(source: Ragged, target: Ragged, languages: tuple[int, int]) -> "Examples":
+    def of(source: Ragged, target: Ragged, languages: tuple[int, int]) -> Examples:
         count = len(source)
         return Examples(
             source, target, np.tile(languages, (count, 1)), np.ones(count), np.zeros(count, bool), np.arange(count)
         )
 
     @staticmethod
-    def concatenate(parts: Sequence["Examples"]) -> "Examples":
+    def concatenate(parts: Sequence[Examples]) -> Examples:
         starts = np.cumsum([0, *(part.sentences for part in parts)])
         return Examples(
             Ragged.concatenate(part.source for part in parts),
@@ -103,12 +103,12 @@ class Examples:
     def sentences(self) -> int:
         return int(self.origins.max()) + 1
 
-    def take(self, rows: np.ndarray) -> "Examples":
+    def take(self, rows: np.ndarray) -> Examples:
         columns = self.languages[rows], self.weights[rows], self.rewarded[rows]
         origins = np.unique(self.origins[rows], return_inverse=True)[1]
         return Examples(self.source.take(rows), self.target.take(rows), *columns, origins)
 
-    def weighted(self, weight: float | np.ndarray) -> "Examples":
+    def weighted(self, weight: float | np.ndarray) -> Examples:
         return replace(self, weights=self.weights * weight)
 
     def predictions(self, model: Network, smoothing: float, few_shapes: bool = False) -> Iterator[Prediction]:
@@ -151,7 +151,7 @@ class Masked:
     def sentences(self) -> int:
         return len(self)
 
-    def take(self, rows: np.ndarray) -> "Masked":
+    def take(self, rows: np.ndarray) -> Masked:
         parts = np.arange(len(self.parts)).reshape(self.languages.shape)[rows].ravel()
         return Masked(self.parts.take(parts), self.labels.take(parts), self.languages[rows])
 

@@ -15,7 +15,7 @@ from nmtkit.training.masking import Maskable
 from nmtkit.training.objectives import Objective
 from nmtkit.training.streams import Streams
 
-Schedule = Callable[[int], float]
+type Schedule = Callable[[int], float]
 
 
 class Feed(Protocol):

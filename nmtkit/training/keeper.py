@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import msgspec
+lazy from torch.utils.tensorboard import SummaryWriter
 
 from nmtkit import progress as display
 from nmtkit.errors import UsageError
@@ -67,8 +68,6 @@ class Keeper:
                     self._warned.add(name)
                     display.warn(message)
         if self.tensorboard:
-            from torch.utils.tensorboard import SummaryWriter
-
             with SummaryWriter(self.run.path / BOARD, purge_step=record["step"]) as board:
                 for name in values.keys() - {"step", "best"}:
                     board.add_scalar(name, values[name], record["step"])

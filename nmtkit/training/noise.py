@@ -41,9 +41,7 @@ class WordNoise:
     config: NoiseConfig
 
     @staticmethod
-    def of(
-        lexicon: Lexicon, vocabulary: Vocabulary, mono: Sequence[Pool], language: int, config: Config
-    ) -> "WordNoise":
+    def of(lexicon: Lexicon, vocabulary: Vocabulary, mono: Sequence[Pool], language: int, config: Config) -> WordNoise:
         """From one language into the other, choosing the words that read most like the other's `mono` text."""
         texts = []
         for side in language, 1 - language:

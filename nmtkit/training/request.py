@@ -19,6 +19,7 @@ from nmtkit.text import languages
 from nmtkit.training import resolve
 from nmtkit.training.config import LANGUAGE_MODELS, Config, Inputs
 from nmtkit.training.texts import Texts, default_method
+lazy from nmtkit.lexicon.vectors import for_vocabulary
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,8 +92,6 @@ class Plan:
     def _vectors(self) -> np.ndarray | None:
         if not self.request.vectors:
             return None
-        from nmtkit.lexicon.vectors import for_vocabulary
-
         return for_vocabulary(self.request.vectors, self.data.vocabulary)
 
     def _settle(self) -> tuple[Config, Texts]:

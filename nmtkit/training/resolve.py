@@ -16,7 +16,7 @@ from nmtkit.training import defaults
 from nmtkit.training.config import VERSION, Config, Inputs
 from nmtkit.training.texts import Texts
 
-Tree = dict[str, Any]
+type Tree = dict[str, Any]
 _NAMED = Path(__file__).parent / "presets"
 _REGULARISERS = ("dropout", "attention_dropout")
 

@@ -12,7 +12,7 @@ from nmtkit.training.batches import Examples
 from nmtkit.training.feeds import Mixed, Turns
 from nmtkit.training.streams import Streams
 
-Respelling = Callable[[Examples, np.random.Generator], Ragged]
+type Respelling = Callable[[Examples, np.random.Generator], Ragged]
 _TYPOS = {"misspell": 0.2, "case": 1.0}  # twice what `perturb` does: such text has rare pieces, which are slow to learn
 
 
@@ -45,7 +45,14 @@ class Typos:
             lines, seed = self.vocabulary.decode(source.take(rows), language), int(rng.integers(1 << 62))
             alphabet = Alphabet(lines)
             for kind, probability in _TYPOS.items():
-                lines = list(map(Perturbation(kind, probability, seed, language, alphabet), lines, range(len(lines))))
+                lines = list(
+                    map(
+                        Perturbation(kind, probability, seed, language, alphabet),
+                        lines,
+                        range(len(lines)),
+                        strict=False,
+                    )
+                )
             places[rows] = sum(map(len, parts)) + np.arange(len(rows))
             parts.append(self.vocabulary.encode(lines, language))
         return Ragged.concatenate(parts).take(places)

@@ -25,7 +25,7 @@ class Pool:
     longest: int
 
     @staticmethod
-    def of(text: Ragged, usable: np.ndarray | None = None) -> "Pool":
+    def of(text: Ragged, usable: np.ndarray | None = None) -> Pool:
         rows = np.arange(len(text), dtype=np.min_scalar_type(len(text) + 1))
         rows = rows if usable is None else rows[usable]
         lengths = np.diff(text.offsets)[rows]
@@ -53,7 +53,7 @@ class Texts:
     pairs: list[Pool]
 
     @staticmethod
-    def read(data: DataFolder, method: str, pairs: int = 0, longest: int = 254) -> "Texts":
+    def read(data: DataFolder, method: str, pairs: int = 0, longest: int = 254) -> Texts:
         """Sentences of more than `longest` pieces are left out, except where they are only cut into windows."""
         reads_pairs = method in ("supervised", "joint", "round-trip", "tlm")
         if pairs and not reads_pairs:

@@ -24,7 +24,7 @@ from nmtkit.training.masking import Windows
 from nmtkit.training.objectives import Continuation
 from nmtkit.training.texts import Pool
 
-Report = dict[str, float]
+type Report = dict[str, float]
 _TROUBLE = {  # percentages, with the level from which each is a sign of failure
     "copy_rate": (60, "of output words are copied from the source. A few hundred real pairs usually cure this"),
     "empty_rate": (20, "of outputs are empty. Try a lower optimizer.rate"),
@@ -95,7 +95,7 @@ class PerplexityJudge:
     batches: Mapping[str, Sequence[Batch]]  # by language
 
     @staticmethod
-    def of(model: Network, vocabulary: Vocabulary, texts: Sequence[Sequence[str]], config: Config) -> "PerplexityJudge":
+    def of(model: Network, vocabulary: Vocabulary, texts: Sequence[Sequence[str]], config: Config) -> PerplexityJudge:
         """Of each next token, or of masked tokens with the same masks every time."""
         batches: dict[str, Sequence[Batch]] = {}
         rng, masking = np.random.default_rng(0), config.masking

@@ -40,7 +40,7 @@ def against_ctranslate2(materials: Materials) -> Iterator[Row]:
             materials, "CTranslate2", materials.made(f"exported-{arch}", convert), source, precision, beam, length
         )
         row = materials.runner.race(_job(materials, f"`{arch}`", source, precision, beam), ours, peer)
-        same = statistics.mean(map(eq, materials.read("ours"), materials.read("theirs")))
+        same = statistics.mean(map(eq, materials.read("ours"), materials.read("theirs"), strict=False))
         yield row if length else row._replace(note=f"{same:.0%} of lines equal")
 
 

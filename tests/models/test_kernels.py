@@ -141,4 +141,4 @@ def test_translate_in_int8_rounds_every_product_and_keeps_its_translations(nmtki
     command = "translate", run, corpus / "test.en", "--to", "fr", "--beam", 2, "--device", "cpu", "--precision"
     exact = nmtkit(*command, "float32").lines
     monkeypatch.delattr("nmtkit.models.kernels.products.multiply")
-    assert sum(map(str.__eq__, nmtkit(*command, "int8").lines, exact)) >= 0.95 * len(exact)
+    assert sum(map(str.__eq__, nmtkit(*command, "int8").lines, exact, strict=True)) >= 0.95 * len(exact)

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from nmtkit.models import linear
+lazy from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
 _EPSILON = 1e-5
 _MATRIX_CELLS = {"cpu": 1 << 18, "cuda": 1 << 27}  # of per-token matrices held at once
@@ -174,8 +175,6 @@ class AlphaBeta:
 def _kernels(r: Tensor, x: Tensor) -> ModuleType | None:
     if not linear.is_compiled(r) or r.dtype != torch.float32 or r.shape[-1] % 16 or x.shape[-1] % 64:
         return None
-    from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
-
     return kernels
 
 

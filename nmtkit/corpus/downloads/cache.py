@@ -47,7 +47,7 @@ class Cache:
             raise UsageError(f"The mirror {self.mirror} is no http or https address. For a folder, use --cache.")
 
     @staticmethod
-    def at(folder: Path | None, mirror: str | None) -> "Cache":
+    def at(folder: Path | None, mirror: str | None) -> Cache:
         return Cache(folder or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nmtkit", mirror)
 
     def file(self, url: str, checksum: Checksum | None = None) -> Path:

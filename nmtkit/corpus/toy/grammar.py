@@ -40,7 +40,7 @@ class Phrase:
     plural: bool = False
     feminine: bool = False
 
-    def __add__(self, other: "Phrase") -> "Phrase":
+    def __add__(self, other: Phrase) -> Phrase:
         return Phrase(self.en + other.en, self.fr + other.fr, self.plural, self.feminine)
 
 

@@ -27,7 +27,7 @@ class Panels:
     scales: np.ndarray | None = None  # if they are int8
 
     @staticmethod
-    def of(weight: Tensor, int8: bool = False) -> "Panels":
+    def of(weight: Tensor, int8: bool = False) -> Panels:
         threads()
         values, scales = array(weight.contiguous()), None
         if int8:
@@ -39,7 +39,7 @@ class Panels:
         return Panels(panels, len(values), scales)
 
     @staticmethod
-    def turned(weight: Tensor) -> "Panels":
+    def turned(weight: Tensor) -> Panels:
         panels = Panels._room(weight.shape[1], len(weight) // 2)
         products.pack_turned(array(weight), panels)
         return Panels(panels, weight.shape[1])
