@@ -60,7 +60,7 @@ def test_the_tutorial_s_commands_run(follow):
     printed = follow("".join(blocks(ROOT / "docs/tutorial.md")))
     assert all(measure in printed for measure in ("p_value", "copy_rate", "robustness"))
     assert Path("translated.en").read_text().count("\n") == Path("corpus/test.fr").read_text().count("\n")
-    assert all(part in Path("report.html").read_text() for part in ("baseline", "rule:alpha-beta", "words:nmtkit"))
+    assert all(part in Path("report.html").read_text() for part in ("baseline", "rule:alpha-beta", "words:icu"))
     reference = (ROOT / "docs/columns.md").read_text()
     assert [name for name in pq.read_schema("run-curves.parquet").names if f"| `{name}` |" not in reference] == []
 

@@ -22,9 +22,9 @@ def filter_input(
     if path and plain.source:
         raise UsageError("Give the input as an argument or with --source, not both.")
     path = path or plain.source or files.STANDARD
-    files.refuse_overwriting(destination, [path, plain.reference])
-    if plain.reference:
-        yield PlainFiles(path, plain.reference).read(source, target)
+    files.refuse_overwriting(destination, [path, *plain.references])
+    if plain.references:
+        yield PlainFiles(path, plain.references).read(source, target)
         return
     if lines.suffix(path) in parallel.READERS:
         if not (source and target) or source == target:

@@ -16,7 +16,7 @@ def lrp(
     model: options.Model,
     tables: options.Tables = None,
     source: options.Source = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
     sentence: Annotated[str | None, Option(metavar="TEXT", help="Draw the map of this source sentence.")] = None,
@@ -59,11 +59,11 @@ def lrp(
     if sentence is None:
         if translation is not None:
             raise UsageError("--translation goes with --sentence.")
-        given = Files(tables or (), PlainFiles(source, reference), output)
+        given = Files(tables or (), PlainFiles(source, references or ()), output)
         with distributed.joined(device) as (device, workers):
             given.show(explain(given, device=device, workers=workers), layout, quiet or not workers.leads)
         return
-    if tables or source or reference or output or faithfulness:
+    if tables or source or references or output or faithfulness:
         raise UsageError("--sentence draws one map, so it takes no other input, no -o and no --faithfulness.")
     table = pa.table({"source": [sentence]} | ({} if translation is None else {"reference": [translation]}))
     for row in explain(table, device=device).rows.to_pylist():

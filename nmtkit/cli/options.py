@@ -14,7 +14,9 @@ DecodingPrecision = Annotated[
 From = Annotated[str | None, Option("--from", metavar="LANG", help="The source language.")]
 To = Annotated[str | None, Option("--to", metavar="LANG", help="The target language.")]
 Source = Annotated[Path | None, Option(metavar="FILE", help="Source sentences, one a line.")]
-Reference = Annotated[Path | None, Option(metavar="FILE", help="Reference translations, one a line.")]
+References = Annotated[
+    list[Path] | None, Option("--reference", metavar="FILE", help="Reference translations, one a line. Repeats.")
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="Fixes every random choice.")]
 
 Model = Annotated[Path, Argument(metavar="MODEL", help="A run (its best checkpoint) or one checkpoint folder.")]

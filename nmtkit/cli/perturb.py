@@ -25,7 +25,7 @@ def perturb(
     output: options.FilterOutput = files.STANDARD,
     layout: options.TableFormat = None,
     source: options.Source = None,
-    reference: options.Reference = None,
+    references: options.References = None,
 ) -> None:
     """Misspell source sentences or change their case.
 
@@ -38,7 +38,7 @@ def perturb(
     perturber = perturbing.perturber(kind, probability, seed)
     kinds = list(perturber.probabilities)
     a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
-    with inputs.filter_input(path, PlainFiles(source, reference), source_lang, target_lang, output) as given:
+    with inputs.filter_input(path, PlainFiles(source, references or ()), source_lang, target_lang, output) as given:
         if isinstance(given, Rows) or inputs.wants_table(output, layout):
             table = given if isinstance(given, Rows) else inputs.as_table(given, path or source, a, b)
             with table_writer(output, layout, table.settings, text_column="source") as write:

@@ -13,7 +13,7 @@ def reorder(
     tables: options.Tables = None,
     hypothesis: options.Hypotheses = None,
     source: options.Source = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
     aligner: Annotated[str, Option(metavar="hmm|fast-align|encoder|DIR", help="DIR is a saved one.")] = "hmm",
@@ -41,7 +41,7 @@ def reorder(
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
     files.refuse_overwriting(output, bitext or ())
-    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.reorder(
         given, aligner=aligner, bitext=bitext or (), save_aligner=save_aligner, pretokenized=pretokenized,
         encoder=encoder, layer=layer, only_clean=only_clean,

@@ -15,7 +15,7 @@ def robustness(
     perturbed: Annotated[
         list[str] | None, Option(metavar="[SYSTEM:]KIND=FILE", help="Translations of perturbed input. Repeats.")
     ] = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     source: options.Source = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
@@ -34,5 +34,5 @@ def robustness(
     """
     if hypothesis and not perturbed:
         raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
-    given = Files(tables or (), PlainFiles(source, reference, hypothesis or (), perturbed or ()), output)
+    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or (), perturbed or ()), output)
     given.show(api.robustness(given, source_lang=source_lang, target_lang=target_lang), layout, quiet)

@@ -11,7 +11,7 @@ lazy from nmtkit.tables.plain import PlainFiles
 def score(
     tables: options.Tables = None,
     hypothesis: options.Hypotheses = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     source: options.Source = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
@@ -29,7 +29,7 @@ def score(
       nmtkit score --hypothesis old=a.fr --hypothesis new=b.fr --reference test.fr --baseline old
       nmtkit score a.parquet b.parquet --lowercase --tokenize moses --format latex
     """
-    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.score(
         given,
         lowercase=lowercase,

@@ -12,7 +12,7 @@ def similarity(
     tables: options.Tables = None,
     hypothesis: options.Hypotheses = None,
     source: options.Source = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
     encoder: options.Encoder = None,
@@ -32,7 +32,7 @@ def similarity(
       nmtkit similarity --source test.en --hypothesis any-system.fr
       nmtkit similarity curves.parquet --encoder runs/lm
     """
-    given = Files(tables or (), PlainFiles(source, reference, hypothesis or ()), output)
+    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.similarity(
         given, encoder=encoder, layer=layer, neighbours=neighbours, only_clean=only_clean,
         source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,

@@ -23,7 +23,7 @@ def translate(
     output: options.FilterOutput = files.STANDARD,
     layout: options.TableFormat = None,
     source: options.Source = None,
-    reference: options.Reference = None,
+    references: options.References = None,
     beam: Annotated[int | None, Option(metavar="N", help="1 is greedy. Default: 5, or --nbest if more.")] = None,
     nbest: Annotated[int, Option(min=1, metavar="N", help="Results for each line.")] = 1,
     sample: Annotated[bool, Option("--sample", help="Draw translations at random instead of searching.")] = False,
@@ -59,8 +59,8 @@ def translate(
 
     def read_and_write() -> None:
         files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
-        named = job.direction(source_lang, target_lang) if reference else (source_lang, target_lang)
-        with inputs.filter_input(path, PlainFiles(source, reference), *named, output) as given:
+        named = job.direction(source_lang, target_lang) if references else (source_lang, target_lang)
+        with inputs.filter_input(path, PlainFiles(source, references or ()), *named, output) as given:
             if not isinstance(given, Rows):
                 direction = job.direction(*named)
                 if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):

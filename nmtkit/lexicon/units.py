@@ -33,7 +33,7 @@ class Units:
 
     @staticmethod
     def of_lines(lines: Sequence[str], language: str) -> Units:
-        text, written = split(lines)
+        text, written = split(lines, language)
         lowered, spellings = numbered([[plain(word, language) for word in written]])
         return Units.ranked(text.with_values(lowered.values[text.values]), spellings, language)
 
@@ -55,11 +55,13 @@ class Units:
         return (spellings[self.sentences[row]].tolist() for row in range(len(self.sentences)))
 
 
-def split(lines: Sequence[str]) -> tuple[Ragged, list[str]]:
+def split(lines: Sequence[str], language: str) -> tuple[Ragged, list[str]]:
     """Numbered words. Arrow splits at the spaces, so that Python meets each distinct string only once."""
     rows = pc.utf8_split_whitespace(pa.array(lines, pa.large_string()))
     chunks = rows.flatten().dictionary_encode()
-    table, spellings = numbered([[c] if c.isalpha() else words.words(c) for c in chunks.dictionary.to_pylist()])
+    table, spellings = numbered(
+        [[c] if c.isascii() and c.isalpha() else words.words(c, language) for c in chunks.dictionary.to_pylist()]
+    )
     return Ragged(chunks.indices.to_numpy(), rows.offsets.to_numpy()).expand(table), spellings
 
 

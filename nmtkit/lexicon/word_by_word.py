@@ -53,7 +53,7 @@ class WordByWord:
 
     def __call__(self, lines: Sequence[str], share: float, rng: np.random.Generator) -> tuple[Ragged, list[str]]:
         """Translate about `share` of the words, and copy the rest and unknown ones. Returns numbered words."""
-        text, words = split(lines)
+        text, words = split(lines, self._language)
         rows = np.array([self._rows.get(plain(word, self._language), -1) for word in words], np.int64)[text.values]
         rows[rng.random(len(rows)) >= share] = -1
         candidates, scores = self._candidates[rows], self._scores[rows]

@@ -43,7 +43,7 @@ class Example:
 def examples(study: Study, panel: Panel) -> list[Example]:
     """Sentences are chosen by their source alone, never by how well they were translated."""
     found: dict[int, Example] = {}
-    spaces = Reorder.splits_at_spaces(study.table.settings)
+    splitter = Reorder.splitter(study.table.settings)
     for system, groups in study.panels[panel].items():
         ends = [_by_id(study, group) for group in dict.fromkeys([groups[0], groups[-1]])]
         if not found:
@@ -52,7 +52,7 @@ def examples(study: Study, panel: Panel) -> list[Example]:
         for number, example in found.items():
             if all(number in end for end in ends):
                 stages = [end[number][CLEAN] for end in ends]
-                grids = [grid for grid in (*map(_relevance, stages), _alignment(stages[-1], spaces)) if grid]
+                grids = [grid for grid in (*map(_relevance, stages), _alignment(stages[-1], splitter)) if grid]
                 fitting = [grid for grid in grids if max(len(grid.rows), len(grid.columns)) <= _LARGEST_GRID]
                 example.outputs.append(Output(system, stages, _changed(ends[-1][number]), fitting))
     return list(found.values())
@@ -94,10 +94,11 @@ def _relevance(row: Row) -> Grid | None:
     return Grid(caption, row["source_pieces"] + row["prefix_pieces"], lines)
 
 
-def _alignment(row: Row, spaces: bool) -> Grid | None:
+def _alignment(row: Row, splitter: str) -> Grid | None:
     if not row.get("links_source"):
         return None
-    source, output = split([row["source"], row["hypothesis"]], spaces)
+    (source,) = split([row["source"]], row["source_lang"], splitter)
+    (output,) = split([row["hypothesis"]], row["target_lang"], splitter)
     linked = set(links.from_pharaoh([row["links_source"]]).values.tolist())
     lines = [
         (word, ["s9" if i * links.BASE + j in linked else "s0" for i in range(len(source))])

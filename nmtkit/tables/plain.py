@@ -8,7 +8,7 @@ from nmtkit import files
 from nmtkit.errors import InputError, UsageError
 from nmtkit.tables import lines, opening, parallel
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import CLEAN
+from nmtkit.tables.schema import CLEAN, reference_column
 from nmtkit.tables.spool import Spool
 from nmtkit.text import languages
 
@@ -24,14 +24,14 @@ def named(argument: str) -> tuple[str | None, Path]:
 @dataclass(frozen=True)
 class PlainFiles:
     source: Path | None = None
-    reference: Path | None = None
+    references: Sequence[Path] = ()
     hypotheses: Sequence[str] = ()  # [NAME=]FILE
     perturbed: Sequence[str] = ()  # [SYSTEM:]KIND=FILE
 
     @property
     def paths(self) -> list[Path]:
         outputs = [named(argument)[1] for argument in (*self.hypotheses, *self.perturbed)]
-        return [*filter(None, [self.source, self.reference]), *outputs]
+        return [*filter(None, [self.source]), *self.references, *outputs]
 
     def read(self, source_lang: str | None, target_lang: str | None) -> Rows:
         paths = list(dict.fromkeys(self.paths))
@@ -47,7 +47,7 @@ class PlainFiles:
                 spool.append(opening.text_table(text))
         a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
         shared = opening.labels(opening.set_name(paths[0]), (a, b))
-        given = {"source": self.source, "reference": self.reference}
+        given = {"source": self.source} | {reference_column(n): path for n, path in enumerate(self.references, 1)}
         sides = {column: (spools[path], "text") for column, path in given.items() if path}
         copies = [
             (

@@ -84,10 +84,13 @@ class Rows:
                 merged.index.setdefault(group, []).extend(parts)
             for key, value in rows.settings.items():
                 origin = origins.setdefault(key, rows.name)
-                if merged.settings.setdefault(key, value) != value and key not in replaced:
+                known = merged.settings.setdefault(key, value)
+                if isinstance(known, dict) and isinstance(value, dict) and known | value == value | known:
+                    merged.settings[key] = known | value  # one may have a measure or a language that the other lacks
+                elif known != value and key not in replaced:
                     raise InputError(
                         f"{origin} and {rows.name} were made with different settings for {key}: "
-                        f"{merged.settings[key]} and {value}. Make one again, or give the systems different names."
+                        f"{known} and {value}. Make one again, or give the systems different names."
                     )
         return merged
 

@@ -1,5 +1,7 @@
 """The columns and the key of the one long table that every step after training reads and writes."""
 
+from collections.abc import Container
+from itertools import count, takewhile
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -36,6 +38,15 @@ class Group(NamedTuple):
     def __str__(self) -> str:
         step = None if self.step is None else f"step {self.step}"
         return ", ".join(filter(None, [self.system, step, self.test_set, f"{self.source_lang}-{self.target_lang}"]))
+
+
+def reference_column(number: int) -> str:
+    """The column of a sentence's first, second or further reference."""
+    return "reference" if number == 1 else f"reference_{number}"
+
+
+def reference_columns(names: Container[str]) -> list[str]:
+    return list(takewhile(names.__contains__, map(reference_column, count(1))))
 
 
 def sample_name(test_set: str) -> str:

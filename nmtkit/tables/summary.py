@@ -76,7 +76,7 @@ def _flat(cell: Any) -> Any:
 def _figure(row: Mapping[str, Any], name: str, decimals: int) -> str:
     value, low, high = (row.get(name + end) for end in ("", "_low", "_high"))
     if value is None:
-        return "" if name == "p_value" else "n/a"
+        return "" if name.endswith("p_value") else "n/a"
     interval = "" if low is None else f" [{low:.{decimals}f}, {high:.{decimals}f}]"
     return f"{'~' if row.get(f'{name}_above_chance') is False else ''}{value:.{decimals}f}{interval}"
 

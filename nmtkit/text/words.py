@@ -5,10 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 import regex
+lazy from icu4py.breakers import WordBreaker
+
+from nmtkit.text.languages import UNKNOWN, primary
 
 _LETTERS = r"[\p{L}\p{M}\p{N}\u200c\u200d]+"
-_WORD = regex.compile(rf"{_LETTERS}(?:-{_LETTERS})*(?:['’](?=\p{{L}}))?|\S")
 _RUN = regex.compile(_LETTERS)
+_SIGN = r"[^\s\u200b]"  # Khmer and Burmese may have a zero-width space between words
+_WHOLE_WORD = regex.compile(rf"{_LETTERS}(?:(?:-|['’](?=\p{{L}})){_LETTERS})*|{_SIGN}")
+_ELIDING_WORD = regex.compile(rf"{_LETTERS}(?:-{_LETTERS})*(?:['’](?=\p{{L}}))?|{_SIGN}")
+# In these an apostrophe marks an elision, and so ends a word. Elsewhere it is a letter, or stands before an ending.
+_ELIDING = set("ca co cy en fr frp fur ga gd ht it lb lij lld lmo nap oc pms rm sc scn vec wa".split())  # noqa: SIM905
+_ROMANCE_ELISION = r"(?i:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|da|de|ne|su)ll)['’](?=\p{L})"
+_WORD_OF_ANY_LANGUAGE = regex.compile(f"{_ROMANCE_ELISION}|{_WHOLE_WORD.pattern}")
+# Scripts without spaces between words, for which ICU has dictionaries.
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _SENTENCE_END = regex.compile(r"""(?<=[.!?…।॥؟]["'”’)\]]*(?:\s?»)?)\s+(?![\s»\p{Ll}])|(?<=[。！？])\s*""")
 
 
@@ -22,9 +33,21 @@ def folded(text: str) -> str:
     return composed(text).replace("İ", "i").replace("ı", "i").casefold()
 
 
-def words(text: str) -> list[str]:
-    """Runs of letters, marks or digits, with inner hyphens and an eliding apostrophe; any other sign stands alone."""
-    return _WORD.findall(text)
+def words(text: str, language: str) -> list[str]:
+    """Runs of letters, marks or digits, with inner hyphens and apostrophes; any other sign stands alone.
+
+    An elision ends a word, as in `l'été`, and scripts without spaces are cut by dictionary.
+    """
+    pattern = _ELIDING_WORD if primary(language) in _ELIDING else _WHOLE_WORD
+    found = (_WORD_OF_ANY_LANGUAGE if language == UNKNOWN else pattern).findall(text)
+    if text.isascii() or not UNSPACED.search(text):
+        return found
+    return [word for run in found for word in (WordBreaker(run, "und") if UNSPACED.search(run) else [run])]
+
+
+def runs(text: str) -> list[str]:
+    """Words as release 0.1 counted them, which the links in its tables still do."""
+    return regex.findall(rf"{_ELIDING_WORD.pattern}|\u200b", text)
 
 
 def letter_runs(text: str) -> list[str]:

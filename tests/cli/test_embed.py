@@ -18,7 +18,7 @@ WORD2VEC = "--method", "word2vec", "--width", 24
 def dictionary(tmp_path_factory):
     """The translations that the toy grammar gives."""
     pairs = {
-        (words(en.lower())[int(link.split("-")[0])], words(fr.lower())[int(link.split("-")[1])])
+        (words(en.lower(), "en")[int(link.split("-")[0])], words(fr.lower(), "fr")[int(link.split("-")[1])])
         for en, fr, links in islice(toy.sentences(5), 3000)
         for link in links.split()
     }

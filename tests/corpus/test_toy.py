@@ -11,7 +11,7 @@ def test_links_join_words_that_translate_each_other():
     partners, crossing = Counter(), 0
     for en, fr, links in islice(toy.sentences(1), 2000):
         pairs = [tuple(map(int, link.split("-"))) for link in links.split()]
-        partners.update((words(en.lower())[i], words(fr.lower())[j]) for i, j in pairs)
+        partners.update((words(en.lower(), "en")[i], words(fr.lower(), "fr")[j]) for i, j in pairs)
         crossing += [j for _, j in pairs] != sorted(j for _, j in pairs)
     assert {fr for en, fr in partners if en == "dog"} == {"chien"}
     assert {fr for en, fr in partners if en == "small"} == {"petit", "petite", "petits", "petites"}

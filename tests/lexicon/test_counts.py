@@ -23,8 +23,8 @@ def precision(lexicon, respell=str):
     truth, seen = defaultdict(set), Counter()
     for en, fr, links in islice(toy.sentences(5), 3000):
         for i, j in (map(int, link.split("-")) for link in links.split()):
-            truth[words(en.lower())[i]].add(respell(words(fr.lower())[j]))
-            seen[words(en.lower())[i]] += 1
+            truth[words(en.lower(), "en")[i]].add(respell(words(fr.lower(), "fr")[j]))
+            seen[words(en.lower(), "en")[i]] += 1
     best = {word: translation for source, _, word, translation, _ in reversed(lexicon.entries) if source == "en"}
     return sum(count for word, count in seen.items() if best.get(word) in truth[word]) / seen.total()
 

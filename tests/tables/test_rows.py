@@ -51,7 +51,7 @@ def test_a_filter_holds_one_slice_of_a_large_test_set(monkeypatch, kind):
 
     def slices():
         if kind == "text":
-            return PlainFiles(Path("a"), Path("a")).read("en", "fr").slices(200)
+            return PlainFiles(Path("a"), [Path("a")]).read("en", "fr").slices(200)
         return opening.from_parquet(Parquet.open(Path("a.parquet")), "en", "fr").slices(200)
 
     peak, total = most_held(slices)

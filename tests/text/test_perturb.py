@@ -48,7 +48,17 @@ def test_the_probability_is_the_share_changed(kind, changed):
 
 
 def test_words_keep_marks_hyphens_and_elisions():
-    assert words.words("l'été: un t-shirt, પ્રશ્નનો 3.") == ["l'", "été", ":", "un", "t-shirt", ",", "પ્રશ્નનો", "3", "."]
+    assert words.words("l'été: un t-shirt, પ્રશ્નનો 3.", "fr") == [
+        "l'",
+        "été",
+        ":",
+        "un",
+        "t-shirt",
+        ",",
+        "પ્રશ્નનો",
+        "3",
+        ".",
+    ]
 
 
 @given(st.text('aB .!?"»。\t'))

@@ -3,7 +3,7 @@
 import heapq
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -25,10 +25,15 @@ MOST_OUTPUTS = 20_000  # sampled for each aligner, so that memory does not grow 
 _MOST_BITEXT = 100_000
 _ENOUGH_SENTENCES = 5000
 _PAIRINGS = (("source", "reference"), ("source", "hypothesis"), ("reference", "hypothesis"))
+SPLITTERS: dict[str, Callable[[str, str], list[str]]] = {  # by their name in a table's settings
+    "icu": words.words,
+    "spaces": lambda line, language: line.split(),
+    "nmtkit": lambda line, language: words.runs(line),
+}
 
 
-def split(lines: Iterable[str], pretokenized: bool) -> list[tuple[str, ...]]:
-    return [tuple((str.split if pretokenized else words.words)(words.composed(line))) for line in lines]
+def split(lines: Iterable[str], language: str, splitter: str = "icu") -> list[tuple[str, ...]]:
+    return [tuple(SPLITTERS[splitter](words.composed(line), language)) for line in lines]
 
 
 def aligner_name(group: Group, side: str) -> str:
@@ -40,7 +45,7 @@ def aligner_name(group: Group, side: str) -> str:
     )
 
 
-def fit(table: Rows, kind: str, bitext: Sequence[Path], pretokenized: bool, device: torch.device) -> Aligners:
+def fit(table: Rows, kind: str, bitext: Sequence[Path], splitter: str, device: torch.device) -> Aligners:
     languages: dict[str, Pair] = {}
     given: dict[str, set[Pair]] = defaultdict(set)
     outputs: dict[str, set[Pair]] = defaultdict(set)
@@ -64,7 +69,7 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], pretokenized: bool, devi
         extra = heapq.nsmallest(_MOST_BITEXT, offered, key=_draw)
         own = sorted(given[name] | outputs[name])
         first_words, second_words = (
-            split((row[side] for row in own), pretokenized) + split((row[side] for row in extra), False)
+            split((row[side] for row in own), pair[side], splitter) + split((row[side] for row in extra), pair[side])
             for side in (0, 1)
         )
         usable = links.alignable(first_words, second_words)

@@ -66,6 +66,7 @@ class Reorder(Analysis):
     def __post_init__(self) -> None:
         if self.kind not in KINDS and (self.bitext or self.save):
             raise UsageError(f"--aligner {self.kind} is not trained here, so it takes no --bitext or --save-aligner.")
+        self._splitter = "spaces" if self.pretokenized else "icu"
         self._encoder: encoders.Encoder | None = None
         self._learnt = Aligners(self.kind, {})
         if self.kind == "encoder":
@@ -77,28 +78,28 @@ class Reorder(Analysis):
 
     @property
     def signatures(self) -> dict[str, str]:
-        return {"word order": f"words:{'spaces' if self.pretokenized else 'nmtkit'}", "ter": ter.SIGNATURE}
+        return {"word order": f"words:{self._splitter}", "ter": ter.SIGNATURE}
 
     @classmethod
-    def splits_at_spaces(cls, settings: Settings) -> bool:
+    def splitter(cls, settings: Settings) -> str:
         """How the links in a table with these settings count words."""
-        return settings.get(cls.name, {}).get("word order") == "words:spaces"
+        return settings.get(cls.name, {}).get("word order", "icu").removeprefix("words:")
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
         if self.kind in KINDS:
-            self._learnt = fitting.fit(table, self.kind, self.bitext, self.pretokenized, self.compute.device)
+            self._learnt = fitting.fit(table, self.kind, self.bitext, self._splitter, self.compute.device)
             if self.save:
                 self._learnt.save(self.save)
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         columns: dict[str, Any] = copying.columns(table)
         columns["aligner"] = [self._encoder.signature if self._encoder else self._learnt.fingerprint] * len(table)
-        output = fitting.split(strings(table, "hypothesis"), self.pretokenized)
+        output = fitting.split(strings(table, "hypothesis"), group.target_lang, self._splitter)
         others = arrow.mismatches(table, [0 < len(words) <= MOST_WORDS for words in output])
         mismatched = [output[other] if other >= 0 else () for other in others]
         for side in (side for side in SIDES if has(table, side)):
-            given = fitting.split(strings(table, side), self.pretokenized)
+            given = fitting.split(strings(table, side), language_of(group, side), self._splitter)
             both, usable = self._links(group, side, given * 2, output + mismatched), links.alignable(given, output)
             true, by_chance = map(both.take, np.arange(len(both)).reshape(2, -1))
             ranks, chance_ranks = order.ranks(true), order.ranks(by_chance)
