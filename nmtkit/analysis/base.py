@@ -12,7 +12,7 @@ from nmtkit.metrics import bootstrap
 from nmtkit.tables import arrow
 from nmtkit.tables.output import Write
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import Group
+from nmtkit.tables.schema import Group, reference_column
 from nmtkit.tables.summary import Summary
 
 SIDES = "source", "reference"  # what a translation can be compared with
@@ -119,6 +119,12 @@ def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
 def require_comparable(table: Rows) -> None:
     """Translations, and at least one side to compare them with."""
     table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+
+
+def note_first_reference(table: pa.Table, measures: Measures) -> None:
+    """For an analysis that compares a translation with one sentence."""
+    if has(table, reference_column(2)):
+        measures.notes.append("Of several references, only the first is used here.")
 
 
 def language_of(group: Group, column: str) -> str:
