@@ -95,6 +95,22 @@ def numbered[Item: Hashable](rows: Sequence[Sequence[Item]]) -> tuple[Ragged, li
     return Ragged.from_lengths(values, np.fromiter(map(len, rows), np.int64, len(rows))), items
 
 
+def ranked(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`np.unique` with its inverse, which overwrites `keys`. Sorting a key and its place as one integer is faster."""
+    shift = len(keys).bit_length()
+    if not len(keys) or int(keys.max()).bit_length() + shift > 63:
+        return np.unique(keys, return_inverse=True)
+    keys <<= shift
+    keys |= np.arange(len(keys))
+    keys.sort()
+    places = keys & ((1 << shift) - 1)
+    keys >>= shift
+    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+    distinct = keys[starts]
+    keys[places] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
+    return distinct, keys
+
+
 def length_batches(lengths: np.ndarray, budget: int) -> list[np.ndarray]:
     """Sort rows by length and cut them into batches of at most `budget` padded items, or of one row."""
     order = np.argsort(lengths, kind="stable")

@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 import pyarrow as pa
 
+from nmtkit.analysis import signatures
 from nmtkit.metrics import bootstrap
 from nmtkit.tables import arrow
 from nmtkit.tables.output import Write
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import Group, reference_column
+from nmtkit.tables.schema import Group, reference_column, reference_columns
 from nmtkit.tables.summary import Summary
 
 SIDES = "source", "reference"  # what a translation can be compared with
@@ -77,7 +78,8 @@ def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean:
             places = pa.array(np.cumsum(first) - 1, mask=~first)
             write(arrow.with_columns(whole, {name: measured[name].take(places) for name in analysis.adds}))
     analysis.compare(results)
-    return Summary(list(summary_rows(results)), analysis.decimals, analysis.signatures)
+    shown = signatures.shown(analysis.signatures, sorted({group.target_lang for group in table.index}))
+    return Summary(list(summary_rows(results)), analysis.decimals, shown)
 
 
 def with_values(analysis: Analysis, group: Group, table: pa.Table) -> pa.Table:
@@ -119,6 +121,18 @@ def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
 def require_comparable(table: Rows) -> None:
     """Translations, and at least one side to compare them with."""
     table.require("hypothesis", "source" if "source" in table.schema.names else "reference")
+
+
+def references(table: pa.Table) -> list[list[str]]:
+    """Each set of references that these rows have."""
+    return [arrow.strings(table, name) for name in reference_columns(table.column_names) if has(table, name)]
+
+
+def target_texts(table: Rows) -> dict[str, list[str]]:
+    """Some text in each target language: references, which all systems share, or else translations."""
+    groups = {group.target_lang: group for group in table.index}
+    parts = ((language, table.group(group)) for language, group in groups.items())
+    return {x: arrow.strings(part, "reference" if has(part, "reference") else "hypothesis") for x, part in parts}
 
 
 def note_first_reference(table: pa.Table, measures: Measures) -> None:

@@ -6,15 +6,16 @@ import pyarrow as pa
 from nmtkit.analysis.base import Measures, has, totals
 from nmtkit.metrics import overlap
 from nmtkit.tables.arrow import strings
+from nmtkit.tables.schema import Group
 
 COLUMN = "copy_rate_counts"
 HIGH = 50
 
 
-def columns(table: pa.Table) -> dict[str, np.ndarray]:
-    return (
-        {COLUMN: overlap.copies(strings(table, "hypothesis"), strings(table, "source"))} if has(table, "source") else {}
-    )
+def columns(group: Group, table: pa.Table) -> dict[str, np.ndarray]:
+    if not has(table, "source"):
+        return {}
+    return {COLUMN: overlap.copies(strings(table, "hypothesis"), strings(table, "source"), group.target_lang)}
 
 
 def measure(table: pa.Table, measures: Measures, consequence: str) -> None:

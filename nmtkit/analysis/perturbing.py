@@ -14,6 +14,7 @@ from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN
 from nmtkit.text.languages import UNKNOWN
 from nmtkit.text.perturb import Alphabet, Perturbation, graphemes
+from nmtkit.text.words import composed
 
 _LATER_COLUMNS = ("hypothesis", "perturbation")
 _BLOCK_ROWS = 10_000
@@ -79,4 +80,4 @@ def _perturbed(clean: pa.Table, perturb: Perturbation) -> tuple[pa.Table, int]:
     lines = strings(clean, "source")
     source = list(map(perturb, lines, arrow.cells(clean, "id"), strict=True))
     copy = arrow.with_columns(clean, {"perturbation": perturb.kind, "source": source})
-    return copy, sum(map(str.__ne__, lines, source, strict=True))
+    return copy, sum(composed(line) != composed(new) for line, new in zip(lines, source, strict=True))

@@ -1,17 +1,20 @@
 """Robustness and consistency under perturbed input (Niu et al. 2020)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.analysis.base import COUNTS, Analysis, Measures, has, totals
+from nmtkit.analysis import signatures
+from nmtkit.analysis.base import COUNTS, Analysis, Measures, has, references, target_texts, totals
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap
+from nmtkit.metrics.tokenizers import Tokenizer
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import CLEAN, Group
+from nmtkit.tables.schema import CLEAN, Group, reference_columns
 
 NOISY_BLEU = 3  # ratios of scores below this are mostly chance
 
@@ -23,12 +26,16 @@ class Robustness(Analysis):
     )
     decimals = {"bleu_uncased": 2, "robustness": 3, "consistency": 1}  # noqa: RUF012
 
-    @property
-    def signatures(self) -> dict[str, str]:
-        return {"bleu_uncased": bleu.signature("13a", lowercase=True)}
-
     def fit(self, table: Rows) -> None:
         table.require("hypothesis", "perturbation")
+        self._references = max(1, len(reference_columns(table.schema.names)))
+        self._tokenizers = {language: Tokenizer.of(language, text) for language, text in target_texts(table).items()}
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        signature = partial(bleu.signature, lowercase=True, references=self._references)
+        own = {language: signature(tokenizer) for language, tokenizer in self._tokenizers.items()}
+        return signatures.by_language("bleu_uncased", signature(Tokenizer()), own)
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         ids, kinds = arrow.cells(table, "id"), arrow.cells(table, "perturbation")
@@ -38,22 +45,22 @@ class Robustness(Analysis):
                 f"{group} has no translation of clean row {missing[0]}. Keep the rows that `perturb` gives."
             )
         twins = [clean[number] for number in ids]
-        outputs = bleu.tokens(strings(table, "hypothesis"), group.target_lang, lowercase=True)
+        tokenize = partial(self._tokenizers[group.target_lang], lowercase=True)
+        outputs = tokenize(strings(table, "hypothesis"))
         clean_outputs = [outputs[twin] for twin in twins]
         columns = {
             "consistency_counts": bleu.statistics(outputs, clean_outputs),
             "consistency_reverse_counts": bleu.statistics(clean_outputs, outputs),
         }
         if has(table, "reference"):
-            counts = bleu.statistics(
-                outputs, bleu.tokens(strings(table, "reference"), group.target_lang, lowercase=True)
-            )
+            counts = bleu.statistics(outputs, *map(tokenize, references(table)))
             columns |= {"bleu_uncased_counts": counts, "bleu_clean_counts": counts[twins]}
         return columns
 
     @classmethod
     def summarize(cls, group: Group, table: pa.Table) -> Measures:
-        scores = {name: bleu.score(totals(table, name)) for name in cls.adds if has(table, name)}
+        sums = {name: totals(table, name) for name in cls.adds if has(table, name)}
+        scores = {name: bleu.score(counts) for name, counts in sums.items()}
         measures = Measures()
         if "bleu_uncased_counts" in scores:
             perturbed, clean = scores["bleu_uncased_counts"], scores["bleu_clean_counts"]
@@ -65,5 +72,9 @@ class Robustness(Analysis):
         else:
             measures.notes.append("Without references only consistency can be measured.")
         one, other = scores["consistency_counts"], scores["consistency_reverse_counts"]
-        measures.estimates["consistency"] = np.nan_to_num(bootstrap.ratio(2 * one * other, one + other))
+        consistency = np.nan_to_num(bootstrap.ratio(2 * one * other, one + other))
+        too_short = sums["consistency_counts"][-1] + sums["consistency_reverse_counts"][-1] == 0
+        measures.estimates["consistency"] = np.where(too_short, np.nan, consistency)
+        if too_short[0]:
+            measures.notes.append("Consistency is null where no translation has four words, as BLEU needs.")
         return measures

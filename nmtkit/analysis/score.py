@@ -1,49 +1,89 @@
 """Output quality: BLEU, chrF, TER, accuracy and copying, with paired tests against a baseline."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.analysis import copying
-from nmtkit.analysis.base import COUNTS, Analysis, Measures, Results, has, require_comparable, totals
+from nmtkit.analysis import copying, signatures
+from nmtkit.analysis.base import (
+    COUNTS,
+    Analysis,
+    Measures,
+    Results,
+    has,
+    references,
+    require_comparable,
+    target_texts,
+    totals,
+)
 from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap, chrf, overlap, ter
+from nmtkit.metrics.tokenizers import USUAL, Tokenizer
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import Group
+from nmtkit.tables.schema import Group, reference_columns
 from nmtkit.text import casing
+from nmtkit.text.words import unspaced_script
 
 _MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "bleu": bleu.score,
     "chrf": chrf.score,
+    "chrf_plus_plus": chrf.score,
     "ter": ter.score,
     "exact_match": overlap.percentage,
     "token_accuracy": overlap.percentage,
     "copy_rate": overlap.percentage,
+    "copy_bleu": bleu.score,
+    "copy_chrf": chrf.score,
 }
+# The measures that are tested against a baseline, and the name of each p-value.
+TESTS = {"bleu": "p_value"} | {
+    measure: f"{measure}_p_value"
+    for measure in ("chrf", "chrf_plus_plus", "ter", "exact_match", "token_accuracy", "copy_rate", "length_ratio")
+}
+_DECIMALS = {"bleu": 2, "chrf": 1, "chrf_plus_plus": 1, "ter": 1, "length_ratio": 3}
 
 
 class Score(Analysis):
     name = "score"
     adds = {f"{measure}_counts": COUNTS for measure in _MEASURES}  # noqa: RUF012
-    decimals = dict.fromkeys(_MEASURES, 1) | {"bleu": 2, "p_value": 3}
+    decimals = (
+        _DECIMALS
+        | {x: 1 for x in _MEASURES if x not in _DECIMALS}
+        | {"copy_bleu": 2}
+        | dict.fromkeys(TESTS.values(), 3)
+    )
 
-    def __init__(self, tokenize: str = "13a", lowercase: bool = False, baseline: str | None = None) -> None:
+    def __init__(self, tokenize: str | None = None, lowercase: bool = False, baseline: str | None = None) -> None:
         self.tokenize, self.lowercase, self.baseline = tokenize, lowercase, baseline
-
-    @property
-    def signatures(self) -> dict[str, str]:
-        return {
-            "bleu": bleu.signature(self.tokenize, self.lowercase),
-            "chrf": chrf.signature(self.lowercase),
-            "ter": ter.SIGNATURE,
-        }
+        self._copies: dict[str, tuple[object, dict[str, np.ndarray]]] = {}  # by language: the last text, and its counts
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
         self.check_baseline(table)
+        self.learn_tokens(table)
+
+    def learn_tokens(self, table: Rows) -> None:
+        texts = target_texts(table)
+        self._references = max(1, len(reference_columns(table.schema.names)))
+        self._tokenizers = {language: Tokenizer.of(language, text, self.tokenize) for language, text in texts.items()}
+        self._scripts = {language: unspaced_script(text) for language, text in texts.items()}
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        count, usual = self._references, Tokenizer.of("en", [], self.tokenize or USUAL)
+        signature = partial(bleu.signature, lowercase=self.lowercase, references=count)
+        bleus = {language: signature(tokenizer) for language, tokenizer in self._tokenizers.items()}
+        ters = {language: ter.signature(script, count) for language, script in self._scripts.items()}
+        return {
+            **signatures.by_language("bleu", signature(usual), bleus),
+            "chrf": chrf.signature(self.lowercase, count),
+            "chrf_plus_plus": chrf.signature(self.lowercase, count, words=True),
+            **signatures.by_language("ter", ter.signature(None, count), ters),
+        }
 
     def check_baseline(self, table: Rows) -> None:
         systems = sorted({str(group.system) for group in table.index})
@@ -51,19 +91,32 @@ class Score(Analysis):
             raise InputError(f"--baseline {self.baseline} is not in {table.name}. It has {', '.join(systems)}.")
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
-        counts = {}
+        counts, language = {}, group.target_lang
         if has(table, "reference"):
-            texts = strings(table, "hypothesis"), strings(table, "reference")
-            tokens = [bleu.tokens(text, group.target_lang, self.tokenize, self.lowercase) for text in texts]
-            cased = [[casing.lower(line, group.target_lang) for line in t] if self.lowercase else t for t in texts]
+            texts = strings(table, "hypothesis"), *references(table)
+            tokens = [self._tokenizers[language](text, self.lowercase) for text in texts]
             counts = {
                 "bleu": bleu.statistics(*tokens),
-                "chrf": chrf.statistics(*cased),
-                "ter": ter.statistics(*texts),
+                **dict(zip(("chrf", "chrf_plus_plus"), self._chrf(texts, language), strict=True)),
+                "ter": ter.statistics(*texts, script=self._scripts[language]),
                 "exact_match": overlap.exact_matches(*tokens),
                 "token_accuracy": overlap.position_matches(*tokens),
             }
-        return {f"{measure}_counts": values for measure, values in counts.items()} | copying.columns(table)
+            if has(table, "source"):
+                counts |= self._copy((strings(table, "source"), *texts[1:]), language)
+        return {f"{measure}_counts": values for measure, values in counts.items()} | copying.columns(group, table)
+
+    def _chrf(self, texts: tuple[list[str], ...], language: str) -> tuple[np.ndarray, np.ndarray]:
+        return chrf.statistics(
+            *([casing.lower(x, language) for x in text] if self.lowercase else text for text in texts)
+        )
+
+    def _copy(self, texts: tuple[list[str], ...], language: str) -> dict[str, np.ndarray]:
+        """What the source itself scores, which is the same for every system and checkpoint."""
+        if language not in self._copies or self._copies[language][0] != texts:
+            counts = bleu.statistics(*(self._tokenizers[language](text, self.lowercase) for text in texts))
+            self._copies[language] = texts, {"copy_bleu": counts, "copy_chrf": self._chrf(texts, language)[0]}
+        return self._copies[language][1]
 
     @classmethod
     def summarize(cls, group: Group, table: pa.Table) -> Measures:
@@ -73,6 +126,7 @@ class Score(Analysis):
             measures.notes.append("Without references only the copy rate can be measured.")
             return measures
         measures.sentences = hash((*table["id"].to_pylist(), *strings(table, "reference")))
+        measures.estimates["length_ratio"] = bootstrap.ratio(sums["bleu"][0], sums["bleu"][1])
         length, reference_length, *_, four_grams = sums["bleu"][:, 0]
         if not reference_length:
             measures.notes.append("TER is null because every reference is blank.")
@@ -94,12 +148,13 @@ class Score(Analysis):
         baselines = {(*group[2:], kind): found for (group, kind), found in ordered if group.system == self.baseline}
         for (group, kind), measures in scored.items():
             baseline = baselines.get((*group[2:], kind))
-            measures.values["p_value"] = None
+            tested = [measure for measure in TESTS if measure in measures.estimates]
+            measures.values |= dict.fromkeys(map(TESTS.__getitem__, tested))
             if baseline is None or baseline.sentences != measures.sentences:
                 measures.notes.append(
                     f"p_value is null for {group}: {self.baseline} did not translate those sentences."
                 )
             elif baseline is not measures:
-                p = bootstrap.p_value(measures.estimates["bleu"], baseline.estimates["bleu"])
-                # A few sentences hardly vary when resampled, but could all favour one system by this chance.
-                measures.values["p_value"] = max(p, 0.5 ** (measures.values["sentences"] - 1))
+                for measure in filter(baseline.estimates.__contains__, tested):
+                    pair = measures.estimates[measure], baseline.estimates[measure]
+                    measures.values[TESTS[measure]] = bootstrap.p_value(*pair, measures.values["sentences"])

@@ -11,7 +11,17 @@ from torch.nn import functional as F
 
 from nmtkit import progress
 from nmtkit.analysis import copying
-from nmtkit.analysis.base import COUNTS, SIDES, Analysis, Measures, has, language_of, numbers, require_comparable
+from nmtkit.analysis.base import (
+    COUNTS,
+    SIDES,
+    Analysis,
+    Measures,
+    has,
+    language_of,
+    note_first_reference,
+    numbers,
+    require_comparable,
+)
 from nmtkit.device import upload
 from nmtkit.metrics import bootstrap
 from nmtkit.models.encoders import Encoder, token_vectors
@@ -48,7 +58,7 @@ class Similarity(Analysis):
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         texts = dict(self._keys(group, table))
         self._embed([key for keys in texts.values() for key in keys], str(group))
-        columns = copying.columns(table)
+        columns = copying.columns(group, table)
         for side in SIDES:
             if side in texts and "hypothesis" in texts:
                 scores = columns[f"rmss_{side}"] = np.full(len(table), np.nan)
@@ -68,6 +78,7 @@ class Similarity(Analysis):
             measures.values[f"undefined_{side}"] = undefined = int(np.isnan(scores).sum())
             if undefined:
                 measures.notes.append(f"{group}: rmss_{side} leaves out {progress.counted(undefined, 'blank row')}.")
+        note_first_reference(table, measures)
         copying.measure(table, measures, "and a copy outscores a true translation on rmss_source")
         return measures
 

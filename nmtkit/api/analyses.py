@@ -64,12 +64,12 @@ def score(
     tables: Tables,
     *,
     lowercase: bool = False,
-    tokenize: str = "13a",
+    tokenize: str | None = None,
     baseline: str | None = None,
     source_lang: str | None = None,
     target_lang: str | None = None,
 ) -> Result:
-    """BLEU, chrF, TER, accuracy and copying. `baseline` names a system to test each BLEU against."""
+    """BLEU, chrF, chrF++, TER, length, accuracy and copying. `baseline` names a system to test each against."""
     return _run(Score(tokenize, lowercase, baseline), tables, source_lang, target_lang)
 
 

@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-Device = Annotated[str | None, Option(metavar="NAME", help="cpu, cuda or cuda:N. Default: the GPU if there is one.")]
+Device = Annotated[
+    str | None, Option(metavar="NAME", help="cpu, cuda, cuda:N, mps... Default: a CUDA GPU if there is one.")
+]
 Precision = Annotated[Literal["float32", "bfloat16"] | None, Option(help="Default: the fastest that the device has.")]
 DecodingPrecision = Annotated[
     Literal["float32", "bfloat16", "int8"] | None,
@@ -67,7 +69,7 @@ RowsOutput = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Also write every row. With -, the summary goes to stderr."),
 ]
-Baseline = Annotated[str | None, Option(metavar="SYSTEM", help="Test each BLEU against this system's.")]
+Baseline = Annotated[str | None, Option(metavar="SYSTEM", help="Test each measure against this system's.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print no summary; for use with -o.")]
 OnlyClean = Annotated[bool, Option("--only-clean", help="Leave perturbed rows unmeasured.")]
 SummaryFormat = Annotated[

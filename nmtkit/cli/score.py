@@ -16,13 +16,16 @@ def score(
     source_lang: options.From = None,
     target_lang: options.To = None,
     lowercase: Annotated[bool, Option("--lowercase", help="Ignore case.")] = False,
-    tokenize: Annotated[str, Option(metavar="NAME", help="For BLEU: moses, or sacreBLEU's intl, zh, char...")] = "13a",
+    tokenize: Annotated[
+        str | None,
+        Option(metavar="NAME", help="For BLEU: moses, or sacreBLEU's 13a, intl, char... Default: by language."),
+    ] = None,
     baseline: options.Baseline = None,
     output: options.RowsOutput = None,
     quiet: options.Quiet = False,
     layout: options.SummaryFormat = "table",
 ) -> None:
-    """Measure BLEU, chrF, TER, accuracy and copying, with intervals.
+    """Measure BLEU, chrF, chrF++, TER, length, accuracy and copying, with intervals.
 
     \b
       nmtkit translate run data/test.parquet | nmtkit score

@@ -53,6 +53,8 @@ def prepare(
 ) -> Manifest:
     if options.unpair and not sources.train:
         raise UsageError("--unpair makes monolingual text from parallel text, and none was given. Leave it out.")
+    if vocabulary is not None:
+        vocabulary.require_languages(pair, "--langs")
     for path in (place, *folder.replaceable(place)):
         files.refuse_overwriting(path, sources.paths)
     for path in sources.paths:
@@ -129,9 +131,8 @@ def _encode(
 ) -> tuple[Vocabulary, dict[str, list[_Share]]]:
     """Learn a vocabulary unless one is given, save it, encode the text, and drop rows by their length in pieces."""
     moses = options.moses or options.vocab_type == "word"  # or "dog." would be a word
-    settings = (
-        TextSettings(pair, moses, options.lowercase, options.truecase) if vocabulary is None else vocabulary.settings
-    )
+    settings = TextSettings(pair, moses, options.lowercase, options.truecase, keeps_cherokee=options.lowercase)
+    settings = settings if vocabulary is None else vocabulary.settings
     texts = list(training.values())
     words = [(text, encoding.tokenize(text, staged, cores) if settings.moses else text.written) for text in texts]
     if vocabulary is None:

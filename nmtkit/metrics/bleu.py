@@ -1,46 +1,22 @@
 """Corpus BLEU, equal to sacreBLEU's with its default smoothing."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache, partial
-
 import numpy as np
 import sacrebleu
 
-from nmtkit.errors import UsageError
 from nmtkit.metrics.ngrams import ngram_statistics
+from nmtkit.metrics.tokenizers import Tokenizer, Tokens
 from nmtkit.ragged import numbered
-from nmtkit.text import casing, moses
-from nmtkit.text.languages import UNKNOWN
-from nmtkit.text.words import composed
 
 ORDERS = 4
-type Tokens = Sequence[Sequence[str]]
 
 
-@lru_cache(maxsize=8)
-def _tokenizer(name: str, language: str) -> Callable[[str], str]:
-    if name == "moses":
-        if language == UNKNOWN:
-            raise UsageError("--tokenize moses depends on the language. Name it with --to.")
-        return lru_cache(maxsize=1 << 16)(partial(moses.tokenize, language=language))
-    if name not in sacrebleu.BLEU.TOKENIZERS:
-        raise UsageError(f"--tokenize {name} is unknown. Use moses, {', '.join(sacrebleu.BLEU.TOKENIZERS)}.")
-    try:
-        return sacrebleu.BLEU(tokenize=name).tokenizer
-    except (ImportError, RuntimeError) as error:
-        raise UsageError(f"--tokenize {name}: {' '.join(str(error).split())}") from error
-
-
-def tokens(lines: Iterable[str], language: str, tokenize: str = "13a", lowercase: bool = False) -> list[list[str]]:
-    tokenizer = _tokenizer(tokenize, language)
-    cased = (casing.lower(composed(line), language) if lowercase else composed(line) for line in lines)
-    return [tokenizer(line.rstrip()).split() for line in cased]
-
-
-def statistics(hypotheses: Tokens, references: Tokens) -> np.ndarray:
+def statistics(hypotheses: Tokens, *references: Tokens) -> np.ndarray:
     """Per sentence, in sacreBLEU's order: both lengths, the matched n-grams, and the hypothesis's n-grams."""
-    counts = ngram_statistics(numbered([*hypotheses, *references])[0], ORDERS)
-    return np.column_stack([counts[:, :2, 0], counts[:, 2], counts[:, 0]])
+    text = numbered([line for side in (hypotheses, *references) for line in side])[0]
+    counts = ngram_statistics(text, ORDERS, len(references))
+    length, lengths = counts[:, 0, :1], np.sort(counts[:, 1:-1, 0])
+    closest = np.take_along_axis(lengths, np.abs(lengths - length).argmin(1, keepdims=True), 1)  # or the shorter
+    return np.column_stack([length, closest, counts[:, -1], counts[:, 0]])
 
 
 def score(totals: np.ndarray) -> np.ndarray:
@@ -52,7 +28,7 @@ def score(totals: np.ndarray) -> np.ndarray:
     return np.where((matched[0] > 0) & (possible[-1] > 0), 100 * brevity * precision, 0.0)
 
 
-def signature(tokenize: str, lowercase: bool) -> str:
-    case = "lc" if lowercase else "mixed"
-    label = " (tokenised BLEU)" if tokenize in ("moses", "none") else ""
-    return f"nrefs:1|case:{case}|eff:no|tok:{tokenize}|smooth:exp|version:{sacrebleu.__version__}{label}"
+def signature(tokenizer: Tokenizer, lowercase: bool, references: int = 1) -> str:
+    case, remark = "lc" if lowercase else "mixed", f" ({tokenizer.remark})" if tokenizer.remark else ""
+    version = sacrebleu.__version__
+    return f"nrefs:{references}|case:{case}|eff:no|tok:{tokenizer.signature}|smooth:exp|version:{version}{remark}"

@@ -57,7 +57,12 @@ def interval(estimate: np.ndarray) -> tuple[float | None, float | None, float | 
     return float(estimate[0]), float(low), float(high)
 
 
-def p_value(first: np.ndarray, second: np.ndarray) -> float:
+def p_value(first: np.ndarray, second: np.ndarray, sentences: int) -> float | None:
     """Two-sided paired test: how often the centred resamples differ by as much as the systems do."""
     observed, samples = first[0] - second[0], first[1:] - second[1:]
-    return float((1 + np.sum(np.abs(samples - samples.mean()) >= abs(observed))) / (1 + len(samples)))
+    samples = samples[np.isfinite(samples)]
+    if not np.isfinite(observed) or not len(samples):
+        return None
+    p = (1 + np.sum(np.abs(samples - samples.mean()) >= abs(observed))) / (1 + len(samples))
+    # A few sentences hardly vary when resampled, but could all favour one system by this chance.
+    return max(float(p), 0.5 ** (sentences - 1))

@@ -1,16 +1,18 @@
 """Translation edit rate (Snover et al. 2006), with the limits and tie-breaking that make it equal sacreBLEU's."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
+lazy from sacrebleu.tokenizers.tokenizer_ter import TercomTokenizer
 
 from nmtkit.loops import inner, loop
 from nmtkit.metrics.bootstrap import ratio
 from nmtkit.ragged import Ragged, numbered
+from nmtkit.text.languages import UNKNOWN
 from nmtkit.text.words import composed
-
-SIGNATURE = "nrefs:1|case:lc|tok:tercom|norm:no|punct:yes|asian:no (edits per 100 reference words; can pass 100)"
+from nmtkit.text.words import words as real_words
 
 _LONGEST_BLOCK = 10
 _FARTHEST_SHIFT = 50
@@ -19,9 +21,31 @@ _MOST_TRIALS = 1000
 _UNREACHED = 1 << 29
 
 
-def statistics(hypotheses: Sequence[str], references: Sequence[str]) -> np.ndarray:
-    """Per sentence: the edits and the reference's length, in lower-cased words."""
-    return edit_statistics(numbered([composed(line).lower().split() for line in (*hypotheses, *references)])[0])
+def signature(script: str | None = None, references: int = 1) -> str:
+    asian = "yes" if script in ("han", "kana") else "no"
+    return (
+        f"nrefs:{references}|case:lc|tok:{'icu' if script == 'other' else 'tercom'}|norm:{asian}|punct:yes|"
+        f"asian:{asian} (edits per 100 reference words; can pass 100)"
+    )
+
+
+def statistics(hypotheses: Sequence[str], *references: Sequence[str], script: str | None = None) -> np.ndarray:
+    """Per sentence, in lower-cased words: the fewest edits and the mean length, times the number of references.
+
+    `script` is the text's `unspaced_script`.
+    """
+    own, *others = (_words(side, script) for side in (hypotheses, *references))
+    edits, lengths = np.array([edit_statistics(numbered(own + other)[0]) for other in others]).T
+    return np.column_stack([edits.min(1) * len(references), lengths.sum(1)])
+
+
+def _words(lines: Sequence[str], script: str | None) -> list[list[str]]:
+    lowered: Iterable[str] = (composed(line).lower() for line in lines)
+    if script == "other":
+        return [real_words(line, UNKNOWN) for line in lowered]
+    if script:
+        lowered = map(TercomTokenizer(normalized=True, asian_support=True), map(str.rstrip, lowered))
+    return [line.split() for line in lowered]
 
 
 def edit_statistics(text: Ragged) -> np.ndarray:
@@ -48,10 +72,7 @@ def _edits(words: np.ndarray, reference: np.ndarray) -> int:
     """Greedily make the block shift that saves most edits, until none saves any."""
     if len(words) == 0 or len(reference) == 0:
         return len(words) + len(reference)
-    costs = np.full((len(words) + 1, len(reference) + 1), _UNREACHED, np.int32)
-    for column in range(len(reference) + 1):
-        costs[0, column] = column
-    trial_costs, trial = costs.copy(), words.copy()
+    costs, trial_costs, trial = _table(len(words), len(reference)), _table(len(words), len(reference)), words.copy()
     shifts = trials = 0
     while True:
         distance = _distance(words, reference, costs, costs, np.int64(0))
@@ -87,10 +108,25 @@ def _edits(words: np.ndarray, reference: np.ndarray) -> int:
 
 
 @inner
+def _band(words: int, reference: int) -> int:
+    half_slope = reference / words / 2
+    return math.ceil(half_slope + _BAND) if half_slope > _BAND else _BAND
+
+
+@inner
+def _table(words: int, reference: int) -> np.ndarray:
+    """Edit distances between prefixes. Rows share the memory outside the band, so a long line needs little."""
+    stride = min(reference + 1, 2 * (_band(words, reference) + reference // words + 4))
+    cells = np.full(words * stride + reference + 1, _UNREACHED, np.int32)
+    for column in range(stride // 2 if stride <= reference else stride):
+        cells[column] = column
+    return as_strided(cells, (words + 1, reference + 1), (stride * cells.itemsize, cells.itemsize))
+
+
+@inner
 def _distance(words: np.ndarray, reference: np.ndarray, known: np.ndarray, costs: np.ndarray, same: int) -> int:
     """Levenshtein distance within a band round the diagonal. The rows for the first `same` words are in `known`."""
-    slope = len(reference) / len(words)
-    band = math.ceil(slope / 2 + _BAND) if slope / 2 > _BAND else _BAND
+    slope, band = len(reference) / len(words), _band(len(words), len(reference))
     above = known[same]
     for row in range(same + 1, len(words) + 1):
         centre, here, word = math.floor(row * slope), costs[row], words[row - 1]

@@ -4,7 +4,9 @@ _LABELS = {
     "bleu": "BLEU",
     "chrf": "chrF",
     "ter": "TER",
+    "chrf_plus_plus": "chrF++",
     "p_value": "p",
+    "chrf_p_value": "p, chrF",
     "bleu_uncased": "uncased BLEU",
     "source_gain": "source gain (nats)",
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.analysis import base, copying
+from nmtkit.analysis import base, copying, signatures
 from nmtkit.analysis.base import Analysis, Measures, Results, has, numbers
 from nmtkit.analysis.lrp.relevance import Relevance
 from nmtkit.analysis.reorder.measures import Reorder
@@ -20,7 +20,7 @@ from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
 from nmtkit.tables import arrow
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import CLEAN, Group
+from nmtkit.tables.schema import CLEAN, Group, reference_columns
 from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
@@ -54,20 +54,31 @@ class Study:
         self.table.require("hypothesis")
         self.results: Results = {}
         self.copies: Results = {}  # what merely copying the source scores
-        signature = self.table.settings.get(Score.name, {}).get("bleu", "tok:13a|")
-        score = Score(re.findall(r"tok:(.*?)\|", signature)[0], "case:lc" in signature, self.baseline)
-        score.check_baseline(self.table)
+        score = self._score()
         for group, whole in self.table.groups():
             part = arrow.where(whole, arrow.measured(whole))
             self.results |= base.summaries(_summarize, group, part)
             copy = group._replace(system=COPY, step=None)
             if (copy, CLEAN) not in self.copies and has(part, "bleu_counts") and has(part, "source"):
                 clean = arrow.where(part, arrow.measured(part, only_clean=True))
-                clean = arrow.with_columns(clean.select(["id", "source", "reference"]), {"hypothesis": clean["source"]})
+                texts = clean.select(["id", "source", *reference_columns(clean.column_names)])
+                clean = arrow.with_columns(texts, {"hypothesis": clean["source"]})
                 self.copies |= base.summaries(score.summarize, copy, base.with_values(score, copy, clean))
         score.compare(self.results)
         if not any(measures.estimates for measures in self.results.values()):
             raise InputError(f"{self.table.name} holds no measure to report. Pass it through `nmtkit score -o FILE`.")
+
+    def _score(self) -> Score:
+        """With the settings that the table was scored with."""
+        settings = self.table.settings.get(Score.name, {})
+        signature = settings.get("bleu", "tok:13a|")
+        tokenize = (
+            None if signatures.has_exceptions(settings, "bleu") else re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
+        )
+        score = Score(tokenize, "case:lc" in signature, self.baseline)
+        score.learn_tokens(self.table)
+        score.check_baseline(self.table)
+        return score
 
     @cached_property
     def systems(self) -> list[str | None]:

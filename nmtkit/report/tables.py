@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from nmtkit.analysis import base
+from nmtkit.analysis import base, signatures
 from nmtkit.analysis.base import Results
 from nmtkit.analysis.lrp.relevance import Relevance
 from nmtkit.analysis.reorder.measures import Reorder
@@ -14,7 +14,10 @@ from nmtkit.report.study import COPY, Study
 from nmtkit.tables.schema import CLEAN, Group, sample_name
 from nmtkit.tables.summary import Summary
 
-_QUALITY = {name: Score.decimals[name] for name in ("bleu", "p_value", "chrf", "ter", "copy_rate")}
+_QUALITY = {
+    name: Score.decimals[name]
+    for name in ("bleu", "p_value", "chrf", "chrf_p_value", "chrf_plus_plus", "ter", "length_ratio", "copy_rate")
+}
 _CLEAN_TABLES: list[tuple[str, str, Mapping[str, int]]] = [
     ("Quality", "score", _QUALITY),
     *(
@@ -68,5 +71,6 @@ def _by_test_set(
             for row in base.summary_rows(sets[name])
         ]
         heading = unsided_label if analysis == "reorder" else label
-        summary = Summary(rows, decimals, study.table.settings.get(analysis, {}), heading, ("test set",))
+        shown = signatures.shown(study.table.settings.get(analysis, {}), sorted({row["target_lang"] for row in rows}))
+        summary = Summary(rows, decimals, shown, heading, ("test set",))
         yield Table(title, name, summary)

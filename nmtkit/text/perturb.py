@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import regex
 
 from nmtkit.text import casing
-from nmtkit.text.words import composed
+from nmtkit.text.words import composed, segments
 
 DEFAULT_PROBABILITY = {"misspell": 0.1, "case": 0.5}
 
-_WORD = regex.compile(r"\S+")
+_CHUNK = regex.compile(r"\S+")
 _GRAPHEME = regex.compile(r"\X")
 _LETTER = regex.compile(r"\p{L}")
 _SCRIPTS = regex.compile(
@@ -69,16 +69,19 @@ class Perturbation:
 
     def __call__(self, line: str, number: int) -> str:
         """Perturb line `number`. The result depends on the seed and the number, not on the lines before it."""
-        rng = random.Random(f"{self.seed} {self.kind} {number}")
+        if not self.probability:
+            return line
+        line, rng = composed(line), random.Random(f"{self.seed} {self.kind} {number}")
         if self.kind == "case":
             changes: list[Callable[[str, str], str]] = [casing.upper, casing.lower, casing.title]
             return rng.choice(changes)(line, self.language) if rng.random() < self.probability else line
 
-        def maybe_misspell(word: regex.Match) -> str:
-            chosen = _LETTER.search(word[0]) and rng.random() < self.probability
-            return self._misspell(composed(word[0]), rng) if chosen else word[0]
+        def maybe_misspell(word: str) -> str:
+            return self._misspell(word, rng) if _LETTER.search(word) and rng.random() < self.probability else word
 
-        return _WORD.sub(maybe_misspell, line)
+        if line.isascii():
+            return _CHUNK.sub(lambda chunk: maybe_misspell(chunk[0]), line)
+        return _CHUNK.sub(lambda chunk: "".join(map(maybe_misspell, segments(chunk[0]))), line)
 
     def _misspell(self, word: str, rng: random.Random) -> str:
         """Delete, insert or substitute one letter."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -12,7 +12,7 @@ import msgspec
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.ragged import Ragged
-from nmtkit.text import casing, marian, moses, truecasing, xlm
+from nmtkit.text import casing, languages, marian, moses, truecasing, xlm
 from nmtkit.text.segmenters import END, MASK, PAD, SPECIALS, UNKNOWN, Segmenter, Subwords, Words
 from nmtkit.text.words import composed
 
@@ -36,6 +36,7 @@ class TextSettings(msgspec.Struct, frozen=True):
     segmenter: Literal["subwords", "words", "marian", "xlm"] = "subwords"
     usually_lower: dict[str, dict[str, str]] = {}  # for truecasing, by language: {"The": "the"}
     stripped: xlm.Stripped = ""  # only for XLM
+    keeps_cherokee: bool = False  # lower-cased vocabularies of release 0.1 hold its small letters instead
     version: int = VERSION
 
     def prepare(self, line: str, language: str) -> str:
@@ -46,7 +47,9 @@ class TextSettings(msgspec.Struct, frozen=True):
             line = moses.tokenize(line, language)
         if self.truecase:
             line = truecasing.apply(line, self.usually_lower[language])
-        return casing.lower(line, language) if self.lowercase else line
+        if self.lowercase:
+            line = casing.lower(line, language) if self.keeps_cherokee else casing.lower(line, language).lower()
+        return line
 
     def finish(self, line: str, language: str) -> str:
         if self.truecase:
@@ -67,6 +70,17 @@ class Vocabulary:
     def languages(self) -> tuple[str, ...]:
         return self.settings.languages
 
+    def own_code(self, language: str) -> str:
+        """Its spelling of a language, which may be wider or narrower: `pt` for `pt-BR`."""
+        return language if language in self.languages else languages.require(language, self.languages, "The model")
+
+    def require_languages(self, wanted: Sequence[str], owner: str) -> None:
+        if tuple(wanted) != self.languages:
+            raise InputError(
+                f"{owner} has the languages {','.join(wanted)}, but the vocabulary has {','.join(self.languages)}. "
+                f"Preprocess with --langs {','.join(self.languages)}, which finds regional variants too."
+            )
+
     @cached_property
     def fingerprint(self) -> str:
         """Settings that are off do not count, so that a later release can add some."""
@@ -76,11 +90,12 @@ class Vocabulary:
         return hashlib.sha256(self.model + msgspec.json.encode(used, order="sorted")).hexdigest()[:16]
 
     def encode(self, lines: Iterable[str], language: str, threads: int | None = None) -> Ragged:
+        language = self.own_code(language)
         return self.encode_prepared([self.settings.prepare(line, language) for line in lines], language, threads)
 
     def encode_prepared(self, lines: list[str], language: str | None = None, threads: int | None = None) -> Ragged:
         """Only Marian's pieces depend on the language; without one, it takes the shorter spelling of each line."""
-        threads = 1 if len(lines) < 500 else threads or os.cpu_count() or 1
+        threads = 1 if len(lines) < 500 else threads or os.process_cpu_count() or 1
         return Ragged.from_rows(self._segmenter.encode(lines, language, threads))
 
     def decode_prepared(self, rows: Ragged) -> list[str]:

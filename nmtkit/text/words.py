@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 import regex
@@ -11,6 +12,7 @@ from nmtkit.text.languages import UNKNOWN, primary
 
 _LETTERS = r"[\p{L}\p{M}\p{N}\u200c\u200d]+"
 _RUN = regex.compile(_LETTERS)
+_GLOTTAL_RUN = regex.compile(rf"{_LETTERS}(?:'(?=\p{{L}}){_LETTERS})*")
 _SIGN = r"[^\s\u200b]"  # Khmer and Burmese may have a zero-width space between words
 _WHOLE_WORD = regex.compile(rf"{_LETTERS}(?:(?:-|['’](?=\p{{L}})){_LETTERS})*|{_SIGN}")
 _ELIDING_WORD = regex.compile(rf"{_LETTERS}(?:-{_LETTERS})*(?:['’](?=\p{{L}}))?|{_SIGN}")
@@ -18,8 +20,11 @@ _ELIDING_WORD = regex.compile(rf"{_LETTERS}(?:-{_LETTERS})*(?:['’](?=\p{{L}}))
 _ELIDING = set("ca co cy en fr frp fur ga gd ht it lb lij lld lmo nap oc pms rm sc scn vec wa".split())  # noqa: SIM905
 _ROMANCE_ELISION = r"(?i:[cdjlmnst]|qu|jusqu|lorsqu|puisqu|un|(?:a|da|de|ne|su)ll)['’](?=\p{L})"
 _WORD_OF_ANY_LANGUAGE = regex.compile(f"{_ROMANCE_ELISION}|{_WHOLE_WORD.pattern}")
-# Scripts without spaces between words, for which ICU has dictionaries.
-UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+# Scripts without spaces between words. ICU has a dictionary for each but Tibetan, which marks its syllables.
+_SCRIPTS = r"\p{Han}", r"\p{Hiragana}\p{Katakana}", r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_UNSPACED_SCRIPTS = [regex.compile(f"[{signs}]") for signs in _SCRIPTS]
+UNSPACED = regex.compile(f"[{''.join(_SCRIPTS)}]")
+_UNSPACED_SHARE = 0.2  # of the letters. A word takes fewer of these signs than of Latin ones
 _SENTENCE_END = regex.compile(r"""(?<=[.!?…।॥؟]["'”’)\]]*(?:\s?»)?)\s+(?![\s»\p{Ll}])|(?<=[。！？])\s*""")
 
 
@@ -39,10 +44,33 @@ def words(text: str, language: str) -> list[str]:
     An elision ends a word, as in `l'été`, and scripts without spaces are cut by dictionary.
     """
     pattern = _ELIDING_WORD if primary(language) in _ELIDING else _WHOLE_WORD
-    found = (_WORD_OF_ANY_LANGUAGE if language == UNKNOWN else pattern).findall(text)
+    return _segmented((_WORD_OF_ANY_LANGUAGE if language == UNKNOWN else pattern).findall(text), text)
+
+
+def plain_words(text: str, language: str) -> list[str]:
+    """The words without any punctuation, a hyphen parting them."""
+    pattern = _RUN if primary(language) in _ELIDING or language == UNKNOWN else _GLOTTAL_RUN
+    return _segmented(pattern.findall(text.replace("’", "'")), text)
+
+
+def segments(chunk: str) -> list[str]:
+    """Text between two spaces: one word, or several in a script without spaces. Together they are the whole."""
+    return list(WordBreaker(chunk, "und")) if UNSPACED.search(chunk) else [chunk]
+
+
+def _segmented(chunks: list[str], text: str) -> list[str]:
     if text.isascii() or not UNSPACED.search(text):
-        return found
-    return [word for run in found for word in (WordBreaker(run, "und") if UNSPACED.search(run) else [run])]
+        return chunks
+    return [word for chunk in chunks for word in segments(chunk)]
+
+
+def unspaced_script(lines: Sequence[str]) -> Literal["han", "kana", "other"] | None:
+    """What much of a text is written in, if that has no spaces between words. Japanese is "kana"."""
+    text = "".join(line[:200] for line in lines[:: 1 + len(lines) // 500])
+    han, kana, other = (len(script.findall(text)) for script in _UNSPACED_SCRIPTS)
+    if han + kana + other <= _UNSPACED_SHARE * sum(map(str.isalpha, text)):
+        return None
+    return "other" if other > han + kana else "kana" if kana > _UNSPACED_SHARE * han else "han"
 
 
 def runs(text: str) -> list[str]:

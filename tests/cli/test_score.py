@@ -139,3 +139,23 @@ def test_a_few_sentences_cannot_make_a_difference_significant(nmtkit, count, lea
     Path("wrong").write_text("no word of this is so\n" * count)
     systems = "--hypothesis", "a=right", "--hypothesis", "b=wrong", "--reference", "right", "--baseline", "b"
     assert summary(nmtkit, *systems)[0]["p_value"] == least
+
+
+def test_every_reference_counts(nmtkit, cases):
+    output, *references = (cases / f"reported/two-references.{name}.fr" for name in ("hyp", "a", "b"))
+    for first, second in references, references[::-1]:
+        (row,) = summary(nmtkit, "--hypothesis", output, "--reference", first, "--reference", second)
+        assert [row[name] for name in ("bleu", "chrf_plus_plus", "ter", "exact_match")] == pytest.approx(
+            [100, 100, 0, 100]
+        )
+        assert row["signatures"]["bleu"].startswith("nrefs:2|")
+
+
+def test_length_the_copy_of_the_source_and_a_test_of_each_measure(nmtkit, systems, corpus):
+    good, weak = summary(nmtkit, *systems, "--source", corpus / "test.en", "--baseline", "weak")
+    source, references = read_lines(corpus / "test.en"), [read_lines(corpus / "test.fr")]
+    assert good["length_ratio"] == pytest.approx(sacrebleu.corpus_bleu(read_lines(Path("good")), references).ratio)
+    assert good["copy_bleu"] == weak["copy_bleu"] == pytest.approx(sacrebleu.corpus_bleu(source, references).score)
+    assert good["copy_chrf"] == pytest.approx(sacrebleu.corpus_chrf(source, references).score)
+    for measure in "chrf", "chrf_plus_plus", "ter", "exact_match", "token_accuracy", "length_ratio":
+        assert good[f"{measure}_p_value"] < 0.01 and weak[f"{measure}_p_value"] is None

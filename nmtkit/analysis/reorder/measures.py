@@ -78,7 +78,7 @@ class Reorder(Analysis):
 
     @property
     def signatures(self) -> dict[str, str]:
-        return {"word order": f"words:{self._splitter}", "ter": ter.SIGNATURE}
+        return {"word order": f"words:{self._splitter}", "ter": ter.signature()}
 
     @classmethod
     def splitter(cls, settings: Settings) -> str:
@@ -93,7 +93,7 @@ class Reorder(Analysis):
                 self._learnt.save(self.save)
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
-        columns: dict[str, Any] = copying.columns(table)
+        columns: dict[str, Any] = copying.columns(group, table)
         columns["aligner"] = [self._encoder.signature if self._encoder else self._learnt.fingerprint] * len(table)
         output = fitting.split(strings(table, "hypothesis"), group.target_lang, self._splitter)
         others = arrow.mismatches(table, [0 < len(words) <= MOST_WORDS for words in output])
