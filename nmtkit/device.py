@@ -24,20 +24,31 @@ class Compute:
         return f"{self.device} in {'int8' if self.int8 else str(self.dtype).removeprefix('torch.')}"
 
 
+@dataclass
+class ByDevice:
+    """A size that suits a CPU's caches, and one for any other device."""
+
+    cpu: int
+    accelerator: int
+
+    def on(self, device: torch.device) -> int:
+        return self.cpu if device.type == "cpu" else self.accelerator
+
+
 def choose(device: str | None = None, precision: str | None = None, decoding: bool = False) -> Compute:
-    """Unless told otherwise, take the GPU if there is one, and bfloat16 if the processor has instructions for it."""
+    """Unless told otherwise, take a CUDA GPU if there is one, and bfloat16 if the processor has instructions for it."""
     try:
         place = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     except RuntimeError as error:
-        raise UsageError(f"--device {device} is not a device. Use cpu, cuda or cuda:N.") from error
-    if place.type == "cuda" and (place.index or 0) < torch.cuda.device_count():
-        torch.cuda.set_device(place.index or 0)
-        fast = torch.cuda.is_bf16_supported(including_emulation=False)
-    elif place.type == "cpu":
+        raise UsageError(f"--device {device} is not a device. Use cpu, cuda, cuda:N or mps.") from error
+    if place.type == "cpu":
         _keep_freed_memory()
         # oneDNN compiles a kernel for each shape, and by default keeps too few for training and decoding together.
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
-        fast = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        fast = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_tile")))
+    elif _is_present(place):
+        torch.accelerator.set_device_index(place.index or 0)
+        fast = place.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         raise UsageError(f"--device {device} is not available on this machine. Use --device cpu.")
     default = "bfloat16" if fast else "float32"
@@ -52,10 +63,15 @@ def choose(device: str | None = None, precision: str | None = None, decoding: bo
     return Compute(place, PRECISIONS[default], int8=True)
 
 
+def _is_present(place: torch.device) -> bool:
+    found = torch.accelerator.current_accelerator(check_available=True)
+    return found is not None and found.type == place.type and (place.index or 0) < torch.accelerator.device_count()
+
+
 def upload(array: np.ndarray, device: torch.device) -> torch.Tensor:
     """Copy an array to the device without waiting for the device."""
     tensor = torch.from_numpy(np.ascontiguousarray(array))
-    return tensor if device.type == "cpu" else tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
 
 
 def _keep_freed_memory() -> None:

@@ -98,7 +98,7 @@ def joined(device: str | None) -> Iterator[tuple[str | None, Workers]]:
         return
     if device in (None, "cuda") and torch.cuda.is_available():
         device = f"cuda:{os.environ['LOCAL_RANK']}"
-    on_gpu = choose(device).device.type == "cuda"
+    on_gpu = choose(device).device.type == "cuda" and dist.is_nccl_available()  # Windows has only gloo
     dist.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo", timeout=_PATIENCE)
     workers = Workers(dist.get_rank(), dist.get_world_size())
     in_step = False

@@ -12,6 +12,9 @@ from numba.core.runtime import rtsys
 
 from nmtkit import progress
 
+if sys.platform == "darwin" and config.THREADING_LAYER == "default":
+    config.THREADING_LAYER = "workqueue"  # numba's OpenMP beside torch's crashes there
+
 
 @cache
 def has_instructions(name: str) -> bool:
@@ -23,7 +26,10 @@ def has_instructions(name: str) -> bool:
 def loop(function: Callable[..., Any], parallel: bool = False) -> Any:
     """A function to call from Python."""
     dispatcher = njit(function, error_model="numpy", parallel=parallel, no_cfunc_wrapper=True)
-    dispatcher._cache = _Cache(function)
+    try:
+        dispatcher._cache = _Cache(function)
+    except RuntimeError:  # neither the installation nor the home folder can be written
+        _warn_uncached()
     return dispatcher
 
 
@@ -50,3 +56,8 @@ class _Cache(FunctionCache):
 def _announce() -> None:
     if sys.stderr.isatty():
         progress.say("Compiling for this processor, which happens only once.")
+
+
+@cache
+def _warn_uncached() -> None:
+    progress.warn("compiled code cannot be kept, so every run starts slowly. Set NUMBA_CACHE_DIR to a writable folder.")

@@ -8,15 +8,16 @@ import torch
 
 from nmtkit.decoding import search
 from nmtkit.decoding.search import Found
+from nmtkit.device import ByDevice
 from nmtkit.errors import UsageError
 from nmtkit.memory import Splitter
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
-_BATCH_CELLS = {"cpu": 16_000_000, "cuda": 1_000_000_000}
+_BATCH_CELLS = ByDevice(cpu=16_000_000, accelerator=1_000_000_000)
 _WITHIN_MEMORY = Splitter("Use a smaller --beam or a smaller network.")
-MOST_BEAMS = 100
+MOST_BEAMS, MOST_SAMPLES = 100, 1000
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Search:
             raise UsageError(f"--beam must be between 1 and {MOST_BEAMS}.")
         if self.nbest < 1 or (not self.sample and self.nbest > self.beam):
             raise UsageError(f"--nbest {self.nbest} needs --beam {self.nbest} or more, or --sample.")
+        if self.nbest > MOST_SAMPLES:
+            raise UsageError(f"--nbest is at most {MOST_SAMPLES:,}. For more samples, run again with another --seed.")
         if self.temperature <= 0:
             raise UsageError("--temperature must be above 0. For the likeliest words, use --beam 1.")
 
@@ -90,4 +93,4 @@ def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tu
 
 def _batch_tokens(model: EncoderDecoder) -> int:
     wide = model.device.type == "cpu" and next(model.parameters()).element_size() > 2  # a CPU waits on its memory
-    return _BATCH_CELLS[model.device.type] // (1 + wide) // (model.config.layers * max(model.config.width, 256))
+    return _BATCH_CELLS.on(model.device) // (1 + wide) // (model.config.layers * max(model.config.width, 256))

@@ -17,6 +17,8 @@ from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.text.languages import Direction
 
+_MOST_HYPOTHESES = 100_000  # in memory at once
+
 
 class Job:
     def __init__(self, system: System, search: Search, name: str | None = None, workers: Workers = ALONE) -> None:
@@ -54,20 +56,25 @@ class Job:
                     continue
                 if score_references:
                     part = arrow.with_columns(part, self._reference_scores(version, part, direction))
-                found = self._translate(version, strings(part, "source"), direction, arrow.cells(part, "id"))
-                lines, ranks = np.divmod(np.arange(len(found)), self.search.nbest)
-                yield arrow.with_columns(
-                    part.take(lines),
-                    {
-                        "system": self.name,
-                        "step": version.step,
-                        "best": version.best,
-                        "rank": ranks,
-                        "hypothesis": [hypothesis.text for hypothesis in found],
-                        "log_prob": [hypothesis.log_prob for hypothesis in found],
-                    },
-                )
+                size = _MOST_HYPOTHESES // self.search.nbest
+                for start in range(0, len(part), size):
+                    yield self._translated(version, part.slice(start, size), direction)
         self._report()
+
+    def _translated(self, version: Version, part: pa.Table, direction: Direction) -> pa.Table:
+        found = self._translate(version, strings(part, "source"), direction, arrow.cells(part, "id"))
+        lines, ranks = np.divmod(np.arange(len(found)), self.search.nbest)
+        return arrow.with_columns(
+            part.take(lines),
+            {
+                "system": self.name,
+                "step": version.step,
+                "best": version.best,
+                "rank": ranks,
+                "hypothesis": [hypothesis.text for hypothesis in found],
+                "log_prob": [hypothesis.log_prob for hypothesis in found],
+            },
+        )
 
     def _directions(self, table: Rows) -> list[Direction]:
         """A test set goes both ways, and many models only one."""

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmtkit.device import upload
+from nmtkit.device import ByDevice, upload
 from nmtkit.models.network import Stepper
 from nmtkit.models.ops import likeliest
 from nmtkit.models.packing import bucket
@@ -14,7 +14,7 @@ from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 # Looking for finished sentences makes a GPU wait, so there it is done less often.
-STEPS_BETWEEN_CHECKS = {"cpu": 1, "cuda": 8}
+STEPS_BETWEEN_CHECKS = ByDevice(cpu=1, accelerator=8)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, l
 
 def _survivors(live: Tensor, step: int) -> Tensor | None:
     """The sentences to go on with, or None to keep them all for now."""
-    if (step + 1) % STEPS_BETWEEN_CHECKS[live.device.type]:
+    if (step + 1) % STEPS_BETWEEN_CHECKS.on(live.device):
         return None
     size = bucket(int(live.sum()), 4)  # a few finished ones stay, so that the same few shapes recur
     return live.argsort(descending=True, stable=True)[:size].sort().values if size < len(live) else None

@@ -54,10 +54,8 @@ class Checkpoints:
         return languages.one_direction(self._languages, source, target, self._owner)
 
     def among(self, directions: Sequence[Direction]) -> list[Direction]:
-        for direction in directions:
-            for language in direction:
-                languages.require(language, self._languages, self._owner)
-        if trained := [direction for direction in directions if direction in self._trained]:
+        own = {x: languages.require(x, self._languages, self._owner) for direction in directions for x in direction}
+        if trained := [(a, b) for a, b in directions if (own[a], own[b]) in self._trained]:
             return trained
         for direction in directions:
             progress.warn(f"{self._owner} was not trained to translate {'-'.join(direction)}.")

@@ -59,7 +59,8 @@ class LineTranslator(ABC):
     ) -> list[list[Hypothesis]]:
         """`nbest` hypotheses for each line. `ids` seed sampling, so that a line's samples are its own."""
         ids = range(len(lines)) if ids is None else ids
-        keys = [(line.strip(), number if search.sample else 0) for line, number in zip(lines, ids, strict=True)]
+        texts = (words.composed(line).strip() for line in lines)
+        keys = [(text, number if search.sample else 0) for text, number in zip(texts, ids, strict=True)]
         distinct = [key for key in dict.fromkeys(keys) if key[0]]
         results = dict.fromkeys(keys, [Hypothesis("", None)] * search.nbest)
         if distinct:
@@ -137,7 +138,8 @@ class Translator(LineTranslator):
         return (text.lengths > 0) & (text.lengths <= self.model.config.positions - 2)
 
     def numbers(self, direction: Direction) -> tuple[int, int]:
-        return self.vocabulary.languages.index(direction[0]), self.vocabulary.languages.index(direction[1])
+        source, target = (self.vocabulary.languages.index(self.vocabulary.own_code(x)) for x in direction)
+        return source, target
 
 
 def _halves(text: str) -> list[str]:

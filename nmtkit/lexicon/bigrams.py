@@ -3,10 +3,10 @@
 The search may also swap two neighbours, and drop or add the little words that one language has and the other lacks.
 """
 
-import numba
 import numpy as np
 
 from nmtkit.lexicon.units import Units
+from nmtkit.loops import inner, loop
 from nmtkit.ragged import Ragged
 
 _WORDS = 2000  # rarer ones are all alike to the model
@@ -54,7 +54,7 @@ class Bigrams:
         return Ragged(slots.ravel(), 2 * text.offsets).keep(slots.ravel() >= 0)
 
 
-@numba.njit(cache=True, nogil=True)
+@loop
 def _search(
     candidates: np.ndarray, scores: np.ndarray, drops: np.ndarray, offsets: np.ndarray, joins: np.ndarray, swap: float
 ) -> np.ndarray:
@@ -100,7 +100,7 @@ def _search(
     return chosen
 
 
-@numba.njit(cache=True, inline="always")
+@inner
 def _meaning(state: int, step: int, width: int) -> tuple[int, int]:
     """Which word a state translates, and by which candidate."""
     if state > 2 * width:

@@ -80,6 +80,7 @@ class Checkpoint:
             if isinstance(error, torch.OutOfMemoryError):
                 raise
             raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
+        require_finite(weights, path)
         if compute.int8:
             linear.quantize(model)
         return model.requires_grad_(False).eval()
@@ -100,6 +101,12 @@ def network(card: Card, vocabulary: Vocabulary) -> Network:
     has_decoder = card.is_translator or card.is_causal
     kind = LSTM if card.model.kind == "lstm" else Transformer if has_decoder else LanguageModel
     return kind(card.model, len(vocabulary), len(vocabulary.languages))
+
+
+def require_finite(weights: Mapping[str, Tensor], owner: object) -> None:
+    for name, weight in weights.items():
+        if weight.is_floating_point() and not weight.sum(dtype=torch.float32).isfinite():
+            raise InputError(f"{owner} holds NaN or infinity in {name}. Use an earlier checkpoint.")
 
 
 class _SkipInitialisation(TorchFunctionMode):

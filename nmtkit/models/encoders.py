@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 lazy import transformers
 
-from nmtkit.device import Compute, upload
+from nmtkit.device import ByDevice, Compute, upload
 from nmtkit.errors import InputError, UsageError
 from nmtkit.models import checkpoint, linear
 from nmtkit.ragged import Ragged, length_batches
@@ -17,7 +17,7 @@ from nmtkit.text import languages, vocabulary
 from nmtkit.text.words import composed
 
 DEFAULT = "google-bert/bert-base-multilingual-cased"
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 32_768}
+_BATCH_TOKENS = ByDevice(cpu=1024, accelerator=32_768)
 # mBERT has none of these signs, and would read most French sentences as holding an unknown word.
 _TO_ASCII = str.maketrans(dict(zip("‘’‚“”„–—…", [*"'''\"\"\"--", "..."], strict=True)))
 
@@ -48,7 +48,7 @@ def token_vectors(encoder: Encoder, text: Ragged, language: str) -> Iterator[tup
     size = -(-text.lengths // np.maximum(1, -(-text.lengths // encoder.window)))
     starts = np.flatnonzero(text.positions % size[text.rows] == 0)
     windows = Ragged(np.arange(len(text.values)), np.append(starts, len(text.values)))
-    for batch in length_batches(windows.lengths + 2, _BATCH_TOKENS[encoder.device.type]):
+    for batch in length_batches(windows.lengths + 2, _BATCH_TOKENS.on(encoder.device)):
         places = windows.take(batch)
         states = encoder.states(places.with_values(text.values[places.values]), language)
         yield upload(places.values, encoder.device), states.float()
@@ -87,7 +87,7 @@ class _Own:
         )
 
     def states(self, windows: Ragged, language: str) -> Tensor:
-        encoded = self._model.encode(windows, self._vocabulary.languages.index(language))
+        encoded = self._model.encode(windows, self._vocabulary.languages.index(self._vocabulary.own_code(language)))
         return encoded.states[upload(np.flatnonzero(encoded.source.text.values != vocabulary.END), self.device)]
 
 

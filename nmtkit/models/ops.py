@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nmtkit.device import ByDevice
 from nmtkit.models import gpu, linear
 lazy from nmtkit.models.gpu import loss, steps
 lazy from nmtkit.models.kernels import layers, tensors  # a GPU need not wait for numba to load
 
-_LOGITS_AT_ONCE = {"cpu": 1 << 21, "cuda": 1 << 28}
+_LOGITS_AT_ONCE = ByDevice(cpu=1 << 21, accelerator=1 << 28)
 
 
 def has_kernels(x: Tensor) -> bool:
@@ -75,7 +76,7 @@ def widened(x: Tensor) -> Tensor:
 
 def logit_chunks(tokens: int, pieces: int, device: torch.device) -> list[slice]:
     """Runs of tokens whose logits fit the cache of a CPU, or a modest share of a GPU's memory."""
-    size = max(256, _LOGITS_AT_ONCE[device.type] // pieces // 256 * 256)
+    size = max(256, _LOGITS_AT_ONCE.on(device) // pieces // 256 * 256)
     return [slice(start, start + size) for start in range(0, tokens, size)]
 
 

@@ -1,4 +1,7 @@
-"""Every training setting, typed. `resolve` fills them in, and a run keeps them as `config.toml`."""
+"""Every training setting, typed. `resolve` fills them in, and a run keeps them as `config.toml`.
+
+A run that an earlier release began lacks the newer keys, so the value here must do what that release did.
+"""
 
 from typing import Annotated, Literal
 
@@ -97,6 +100,7 @@ class Inputs(Settings, frozen=True):
     lexicon: str = ""
     vectors: str = ""
     lm: str = ""
+    asked: tuple[str, ...] = ()  # the keys that the user set; the rest were defaults, which an upgrade may change
 
 
 class Config(Settings, frozen=True, kw_only=True):

@@ -29,17 +29,18 @@ class Mixed:
 
     shares: Sequence[tuple[Objective, Schedule]]  # over steps
     sentences: int
+    tokens: int = 0  # if not 0, batches are measured in these instead
     by_language: bool = False  # give each batch one target language, so that it needs only one decoder
 
     def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
         edges = np.cumsum([0, *(share(step) for _, share in self.shares)])
-        counts = np.diff(np.floor(edges / edges[-1] * updates * self.sentences + rng.random()).astype(int))
+        sizes = np.diff(np.floor(edges / edges[-1] * updates * (self.tokens or self.sentences) + rng.random()))
         parts = [
-            objective.examples(streams.take(objective.name, len(objective.target), int(count)), step, rng)
-            for (objective, _), count in zip(self.shares, counts, strict=True)
-            if count
+            objective.examples(_rows(streams, objective, int(size), self.tokens > 0, updates), step, rng)
+            for (objective, _), size in zip(self.shares, sizes, strict=True)
+            if size
         ]
-        return _cut(Examples.concatenate(parts), updates, rng, by_language=self.by_language)
+        return _cut(Examples.concatenate(parts), updates, rng, self.tokens > 0, self.by_language)
 
 
 @dataclass
@@ -59,17 +60,19 @@ class Turns:
         made = {}
         for turn, count in Counter(turn for turn, _ in turns).items():
             objective = self.weights[turn][0]
-            examples = objective.examples(self._rows(streams, objective, count), step, rng)
+            rows = _rows(streams, objective, count * (self.tokens or self.sentences), self.tokens > 0, count)
+            examples = objective.examples(rows, step, rng)
             made[turn] = _cut(examples, count, rng, by_tokens=self.tokens > 0)
         return [made[turn].pop().weighted(weight) for turn, weight in turns]
 
-    def _rows(self, streams: Streams, objective: Objective, batches: int) -> np.ndarray:
-        count = batches * self.sentences
-        if self.tokens:
-            plenty = batches * self.tokens * len(objective.target) // objective.target.tokens + 1
-            sizes = objective.lengths(streams.peek(objective.name, len(objective.target), plenty)) + 2
-            count = max(batches, int(np.searchsorted(sizes.cumsum(), batches * self.tokens, side="right")))
-        return streams.take(objective.name, len(objective.target), count)
+
+def _rows(streams: Streams, objective: Objective, size: int, in_tokens: bool, batches: int) -> np.ndarray:
+    """The next rows of an objective's text: `size` of them, or as many as hold that many tokens."""
+    if in_tokens:
+        plenty = size * len(objective.target) // objective.target.tokens + 1
+        lengths = objective.lengths(streams.peek(objective.name, len(objective.target), plenty)) + 2
+        size = max(batches, int(np.searchsorted(lengths.cumsum(), size, side="right")))
+    return streams.take(objective.name, len(objective.target), size)
 
 
 def _cut(

@@ -38,7 +38,7 @@ class Kinship:
 def _product(places: np.ndarray, counts: np.ndarray, weights: np.ndarray, like: Tensor) -> Callable[[Tensor], Tensor]:
     """By a sparse matrix that has `counts` entries in its rows."""
     columns, starts = (upload(array.astype(np.int64), like.device) for array in (places, counts.cumsum() - counts))
-    values = upload(weights, like.device).to(like.dtype)
+    values = torch.from_numpy(weights).to(like.dtype).to(like.device)
     return partial(F.embedding_bag, columns, offsets=starts, mode="sum", per_sample_weights=values)
 
 

@@ -45,7 +45,7 @@ class Method:
         scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
         feed: Mixed | Turns = Turns(scheduled, config.batch.sentences, config.batch.tokens)
         if config.batch.mixed:
-            feed = Mixed(scheduled, texts.per_batch(config.batch), by_language=config.model.kind == "lstm")
+            feed = Mixed(scheduled, config.batch.sentences, config.batch.tokens, config.model.kind == "lstm")
         respellings: list[Respelling] = [Typos(self.vocabulary, config.noise.typos)] if config.noise.typos else []
         respellings += [Splits(self.vocabulary, config.noise.split)] if config.noise.split else []
         return Respelt(feed, respellings)

@@ -45,7 +45,8 @@ class Request:
 
 
 class Plan:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, begun: Config | None = None) -> None:
+        """A run that has `begun` keeps its own settings, whatever the defaults have become since."""
         files.refuse_overwriting(request.output, [request.data])
         for path in filter(None, [request.init, request.lexicon, request.vectors, request.lm]):
             if path.resolve().is_relative_to(request.output.resolve()):
@@ -53,11 +54,25 @@ class Plan:
                     f"{path} is an input, so {request.output} cannot be the output. Give -o another folder."
                 )
         self.request, self.data = request, DataFolder(request.data)
+        self.data.vocabulary.require_languages(self.data.languages, str(request.data))
         self.init, self.lm = self._checkpoint(request.init), self._checkpoint(request.lm)
         self.lexicon = Lexicon.load(request.lexicon, self.data.languages) if request.lexicon else None
         self.vectors = self._vectors()
         self.config, self.texts = self._settle()
+        changed = resolve.changes(begun, self.config) if begun else []
+        if changed and not request.overwrite_changed:
+            raise InputError(
+                f"{request.output} holds a run with other settings: {'; '.join(changed)}. "
+                "Repeat the first command to resume it, give -o another folder, or add --overwrite."
+            )
+        self.resumes = bool(begun and not changed)
+        if begun and self.resumes:
+            self.config, self.texts = begun, Texts.read(self.data, begun.method, begun.pairs, begun.batch.longest)
         self._check()
+
+    @property
+    def fine_tunes(self) -> bool:
+        return bool(self.init and self.init.card.is_translator)
 
     def card(self) -> Card:
         config = self.config
@@ -76,7 +91,7 @@ class Plan:
         )
 
     def _longest(self) -> int:
-        return max(self.texts.longest, self.init.card.longest if self.init and self.init.card.is_translator else 0)
+        return max(self.texts.longest, self.init.card.longest if self.init and self.fine_tunes else 0)
 
     def _checkpoint(self, path: Path | None) -> Checkpoint | None:
         if not path:
@@ -90,9 +105,7 @@ class Plan:
         return found
 
     def _vectors(self) -> np.ndarray | None:
-        if not self.request.vectors:
-            return None
-        return for_vocabulary(self.request.vectors, self.data.vocabulary)
+        return for_vocabulary(self.request.vectors, self.data.vocabulary) if self.request.vectors else None
 
     def _settle(self) -> tuple[Config, Texts]:
         request, data, init = self.request, self.data, self.init

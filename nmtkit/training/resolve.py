@@ -18,6 +18,7 @@ from nmtkit.training.texts import Texts
 
 type Tree = dict[str, Any]
 _NAMED = Path(__file__).parent / "presets"
+_FIXED = ("seed", "pairs")  # no release changes these defaults, and 0.1 did not record what was named
 _REGULARISERS = ("dropout", "attention_dropout")
 
 
@@ -58,8 +59,9 @@ def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Card |
     given = _typed(_merged({"method": method, "steps": 1, "model": shape}, asked | {"arch": arch}))
     if fixed and (changed := _differences(fixed, given.model)):
         raise UsageError(f"--init fixes the network, so model.{changed[0]} cannot be set. Leave it out.")
-    base = _merged({"method": method, "model": shape}, defaults.settings(given, texts, asked.get("steps"), init))
-    config = _typed(_merged(base, asked | {"arch": arch, "inputs": msgspec.to_builtins(inputs)}))
+    keys = sorted(key for key, _ in flattened(asked) if key != "version" and not key.startswith("inputs."))
+    base = _merged({"method": method, "model": shape}, defaults.settings(given, texts, keys, init))
+    config = _typed(_merged(base, asked | {"arch": arch, "inputs": msgspec.to_builtins(inputs) | {"asked": keys}}))
     needed = [pool.longest + 2 for pool in texts.pairs]
     needed += [config.masking.length] if method in ("mlm", "tlm") else [pool.longest + 2 for pool in texts.mono]
     if max(needed) > config.model.positions:
@@ -73,6 +75,21 @@ def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Card |
     if config.to and method != "supervised":
         raise UsageError(f"{method} training cannot learn only the way into {config.to}. Use --method supervised.")
     return config
+
+
+def changes(saved: Config, wanted: Config) -> list[str]:
+    """What the user has changed since a run began: an input, or a setting that was named then or is named now."""
+    old, new = (dict(flattened(msgspec.to_builtins(config))) for config in (saved, wanted))
+    named = {*saved.inputs.asked, *wanted.inputs.asked, *_FIXED, *(key for key in new if key.startswith("inputs."))}
+    keys = (key for key in new if key in named and key != "inputs.asked")
+    return [f"{key} was {old[key]!r}, now {new[key]!r}" for key in keys if old[key] != new[key]]
+
+
+def read_config(path: Path) -> Config:
+    try:
+        return msgspec.convert(read_toml(path), Config)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path} is damaged ({error}). Mend it, or add --overwrite.") from error
 
 
 def _differences(one: ModelConfig, other: ModelConfig) -> list[str]:

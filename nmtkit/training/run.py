@@ -18,7 +18,7 @@ from nmtkit.errors import InputError
 from nmtkit.models import checkpoint
 from nmtkit.tables import lines
 from nmtkit.training.config import Config
-from nmtkit.training.resolve import flattened, read_toml
+from nmtkit.training.resolve import read_config, read_toml
 
 VERSION = 1
 CONFIG_FILE, STATE_FILE, RESULT_FILE, LEXICON_FILE = "config.toml", "resume.safetensors", "result.json", "lexicon.tsv"
@@ -64,9 +64,13 @@ class Run:
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    def begun(self) -> Config | None:
+        """The settings of the run that is here, unless it has learnt nothing yet."""
+        return None if set(self._found()) <= {CONFIG_FILE, LEXICON_FILE} else read_config(self.path / CONFIG_FILE)
+
     @contextmanager
-    def claimed(self, config: Config, overwrite: bool, overwrite_changed: bool) -> Iterator[None]:
-        """Hold the folder for one process, starting it afresh or checking that it may be resumed."""
+    def claimed(self, fresh: Config | None) -> Iterator[None]:
+        """Hold the folder for one process, to resume what is there or to start anew with `fresh` settings."""
         with files.staging(self.path / CONFIG_FILE):
             lock = filelock.FileLock(self.path / ".lock")
         try:
@@ -76,31 +80,25 @@ class Run:
                 f"Another process is training in {self.path}. Stop it, or give -o another folder."
             ) from error
         try:
-            self._start(config, overwrite, overwrite_changed)
+            self._start(fresh)
             yield
         finally:
             lock.release()
 
-    def _start(self, config: Config, overwrite: bool, overwrite_changed: bool) -> None:
-        path, content = self.path / CONFIG_FILE, msgspec.toml.encode(config)
-        found = [name for name in _OWN if (self.path / name).exists()]
-        saved = dict(flattened(read_toml(path))) if path.exists() else {}
-        if found and "inputs.data" not in saved:
-            raise InputError(f"{self.path} holds {found[0]} but is not a run. Give -o another folder.")
+    def _start(self, fresh: Config | None) -> None:
+        found = self._found()
         for leftover in (*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")):
             files.remove(leftover)
-        wanted = flattened(msgspec.toml.decode(content))
-        changed = [f"{key} was {saved[key]!r}, now {new!r}" for key, new in wanted if saved.get(key, new) != new]
-        untrained = set(found) <= {CONFIG_FILE, LEXICON_FILE}
-        if overwrite or untrained or (changed and overwrite_changed):
+        if fresh:
             for name in found:
                 files.remove(self.path / name)
-            files.write_bytes(path, content)
-        elif changed:
-            raise InputError(
-                f"{self.path} holds a run with other settings: {'; '.join(changed)}. "
-                "Repeat the first command to resume it, give -o another folder, or add --overwrite."
-            )
+            files.write_bytes(self.path / CONFIG_FILE, msgspec.toml.encode(fresh))
+
+    def _found(self) -> list[str]:
+        found = [name for name in _OWN if (self.path / name).exists()]
+        if found and not (CONFIG_FILE in found and "inputs" in read_toml(self.path / CONFIG_FILE)):
+            raise InputError(f"{self.path} holds {found[0]} but is not a run. Give -o another folder.")
+        return found
 
     def result(self) -> Result | None:
         path = self.path / RESULT_FILE

@@ -16,8 +16,8 @@ from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.models import checkpoint
 from nmtkit.models.checkpoint import Card
 from nmtkit.models.network import EncoderDecoder, Network
-from nmtkit.progress import counted, say
-from nmtkit.training import vectors
+from nmtkit.progress import counted, say, warn
+from nmtkit.training import vectors, warnings
 from nmtkit.training.keeper import Keeper, require_tensorboard
 from nmtkit.training.kinship import Kinship
 from nmtkit.training.methods import Method
@@ -32,7 +32,8 @@ def train(request: Request, compute: Compute, workers: Workers = ALONE) -> Resul
     started = time.monotonic()
     if request.tensorboard:
         require_tensorboard()
-    plan, run = Plan(request), Run(request.output)
+    run = Run(request.output)
+    plan = Plan(request, None if request.overwrite else workers.from_leader(run.begun))
     config, card, vocabulary = plan.config, plan.card(), plan.data.vocabulary
     model = _model(plan, card)
     judge = _judge(plan, card, model, workers)
@@ -40,7 +41,7 @@ def train(request: Request, compute: Compute, workers: Workers = ALONE) -> Resul
     language_model = plan.lm.model(compute) if plan.lm else None
     assert language_model is None or isinstance(language_model, EncoderDecoder)
 
-    with run.claimed(config, request.overwrite, request.overwrite_changed) if workers.leads else nullcontext():
+    with run.claimed(None if plan.resumes else config) if workers.leads else nullcontext():
         if result := workers.from_leader(run.result):
             if workers.leads:
                 run.finish(result)  # anew, so that Make sees it as up to date
@@ -50,11 +51,13 @@ def train(request: Request, compute: Compute, workers: Workers = ALONE) -> Resul
         progress = _resume(run, optimizer, workers)
         resuming = f" Resuming at step {progress.step}." if progress.step else ""
         say(_description(plan, model, compute, workers) + resuming)
+        for warning in warnings.before_training(config, plan.texts, plan.data.languages):
+            warn(warning)
         lexicon = workers.from_leader(lambda: _lexicon(plan, run, compute))
         feed = Method(config, plan.texts, model, vocabulary, progress, lexicon, language_model, workers).feed()
         keeper = Keeper(run, config, card, vocabulary, optimizer, progress, request.tensorboard)
         trainer = Trainer(config, optimizer, feed, judge, progress, workers, keeper if workers.leads else None)
-        result = trainer.train(started)
+        result = trainer.train(started, validate_first=plan.fine_tunes)
     ending = "Stopped early" if result.stopped_early else "Finished"
     say(f"{ending} after {result.target_tokens:,} target tokens. The best checkpoint is step {result.best['step']}.")
     return result

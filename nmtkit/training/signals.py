@@ -8,9 +8,9 @@ from contextlib import contextmanager
 
 @contextmanager
 def deferred() -> Iterator[list[int]]:
-    """Collect Ctrl-C, SIGTERM and SIGUSR1, to be acted on between updates. A second Ctrl-C acts at once."""
+    """Collect Ctrl-C, SIGTERM and any SIGUSR1, to be acted on between updates. A second Ctrl-C acts at once."""
     received: list[int] = []
-    wanted = signal.SIGINT, signal.SIGTERM, signal.SIGUSR1
+    wanted = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
 
     def note(number: int, frame: object) -> None:
         received.append(number)

@@ -107,9 +107,14 @@ class Texts:
         )
 
     def pieces_seen(self, language: int) -> np.ndarray:
+        return np.flatnonzero(np.bincount(self._sample(language)))
+
+    def unknown_share(self, language: int) -> float:
+        return float(np.mean(self._sample(language) == UNKNOWN))
+
+    def _sample(self, language: int) -> np.ndarray:
         pools = self.mono[language : language + 1] + self.pairs[language : language + 1]
-        samples = (pool.sample(1 + len(pool) // _SAMPLE) for pool in pools)
-        return np.flatnonzero(np.bincount(np.concatenate([sample.values for sample in samples])))
+        return np.concatenate([pool.sample(1 + len(pool) // _SAMPLE).values for pool in pools])
 
 
 def _alike(sides: Sequence[Ragged], usable: Callable[[Ragged], np.ndarray]) -> list[Pool]:

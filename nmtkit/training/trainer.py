@@ -33,11 +33,16 @@ class Trainer:
     workers: Workers
     keeper: Keeper | None  # the leader's
 
-    def train(self, started: float) -> Result:
-        """`started` is when the command began, on the monotonic clock."""
+    def train(self, started: float, validate_first: bool = False) -> Result:
+        """`started` is when the command began, on the monotonic clock.
+
+        A model that translates already is validated first, so that the best checkpoint is never worse than it.
+        """
         config, progress, keeper = self.config, self.progress, self.keeper
         self._origin = started - progress.seconds
         with signals.deferred() as received, display.bar("training", config.steps, progress.step) as advance:
+            if validate_first and not progress.history:
+                self._validate()
             while progress.step < config.steps and not self._out_of_patience():
                 goal = schedule.next_validation(config, progress.step)
                 advance(self._some_updates(goal))
@@ -107,5 +112,5 @@ class Trainer:
 
 def seed_torch(seed: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(seed)
-    if device.type == "cuda":
-        torch.cuda.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

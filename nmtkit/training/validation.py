@@ -14,6 +14,7 @@ from nmtkit.decoding.translator import Translator
 from nmtkit.distributed import ALONE, Workers
 from nmtkit.memory import Splitter
 from nmtkit.metrics import bleu, overlap
+from nmtkit.metrics.tokenizers import Tokenizer
 from nmtkit.models.network import Network
 from nmtkit.ragged import length_batches
 from nmtkit.text.languages import Direction
@@ -57,7 +58,7 @@ class TranslationJudge:
                 report[f"bleu_{a}-{b}"] = _bleu(output, self.texts[languages.index(b)], b)
             else:
                 report[f"round_trip_bleu_{a}"] = _bleu(self._translate(output, (b, a)), source, a)
-            signs.append(warning_signs(source, output))
+            signs.append(warning_signs(source, output, b))
         mean = {name: float(np.mean([found[name] for found in signs])) for name in _TROUBLE}
         score = float(np.mean(list(report.values())))
         return {"score": score if self.parallel else score * (1 - mean["copy_rate"] / 100)} | report | mean
@@ -68,14 +69,15 @@ class TranslationJudge:
 
 
 def _bleu(outputs: Sequence[str], references: Sequence[str], language: str) -> float:
-    return float(bleu.score(bleu.statistics(bleu.tokens(outputs, language), bleu.tokens(references, language)).sum(0)))
+    tokenize = Tokenizer.of(language, references)
+    return float(bleu.score(bleu.statistics(tokenize(outputs), tokenize(references)).sum(0)))
 
 
-def warning_signs(sources: Sequence[str], outputs: Sequence[str]) -> Report:
+def warning_signs(sources: Sequence[str], outputs: Sequence[str], language: str) -> Report:
     written = [output for source, output in zip(sources, outputs, strict=True) if source.strip()]
     ((_, commonest),) = Counter(written).most_common(1) or [("", 0)]
     return {
-        "copy_rate": float(np.nan_to_num(overlap.percentage(overlap.copies(outputs, sources).sum(0)))),
+        "copy_rate": float(np.nan_to_num(overlap.percentage(overlap.copies(outputs, sources, language).sum(0)))),
         "empty_rate": 100 * written.count("") / max(len(written), 1),
         "alike_rate": 100 * commonest / len(written) if commonest > 1 else 0.0,
     }

@@ -61,7 +61,7 @@ def textbook_beam(sentence, limit, width):
 @pytest.mark.parametrize("steps_between_checks", [1, 8])  # as on a CPU, and as on a GPU
 @pytest.mark.parametrize("width", [1, 2, 5])
 def test_search_equals_a_textbook_version(width, steps_between_checks, monkeypatch):
-    monkeypatch.setitem(search.STEPS_BETWEEN_CHECKS, "cpu", steps_between_checks)
+    monkeypatch.setattr(search.STEPS_BETWEEN_CHECKS, "cpu", steps_between_checks)
     limits = np.random.default_rng(0).integers(1, 14, 25)
     model = Scripted(range(len(limits)))
     found = search.greedy(model, limits, CPU) if width == 1 else search.beam(model, limits, CPU, width)

@@ -123,7 +123,7 @@ def test_attention_and_its_gradient_equal_the_definition(kind, dtype, tolerance)
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_chunked_loss_and_its_gradient_equal_torch_s(smoothing, monkeypatch):
-    monkeypatch.setitem(ops._LOGITS_AT_ONCE, "cpu", 1)
+    monkeypatch.setattr(ops._LOGITS_AT_ONCE, "cpu", 1)
     torch.manual_seed(0)
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((600, 8), (30, 8), (30,))]
     labels, weights = torch.randint(30, (600,)), torch.randn(600, dtype=torch.float64)
