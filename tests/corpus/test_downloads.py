@@ -10,19 +10,20 @@ import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import parse_qsl
 
 import pytest
 from sacrebleu.dataset import DATASETS
 
 from nmtkit.corpus import toy
-from nmtkit.corpus.downloads import multi30k
+from nmtkit.corpus.downloads import cache, multi30k
 
 ROWS = list(islice(toy.sentences(7), 400))
 TEXT = {"en": [row.en for row in ROWS], "fr": [row.fr for row in ROWS]}
 MULTI30K = "raw.githubusercontent.com/multi30k/dataset/master/data/task1/raw"
 CRAWL = "data.statmt.org/news-crawl/{0}/news.{1}.{0}.shuffled.deduped.gz"
 GNOME = "object.pouta.csc.fi/OPUS-GNOME/v1/moses/en-fr.txt.zip"
-INDEX = "opus.nlpl.eu/opusapi/?source=en&target=fr&preprocessing=moses&version=latest"
 ENGLISH = "corpus", "mono.en=news-crawl/2007", "-o", "corpus"
 
 
@@ -30,8 +31,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server, name = self.server, self.path.removeprefix("/mirror/")
         server.requests.append((name, self.headers["Range"]))
-        if name not in server.files or server.failing:
-            self.send_error(server.failing or 404)
+        if server.failing:
+            self.send_response(server.failing.pop(0))
+            self.send_header("Retry-After", server.retry_after)
+            self.end_headers()
+            return
+        if name.startswith("opus.nlpl.eu/opusapi/?"):
+            server.files[name] = answer(server.index, **dict(parse_qsl(name.partition("?")[2])))
+        if name not in server.files:
+            self.send_error(404)
             return
         content, start = server.files[name], 0
         version = f'"{hashlib.md5(content).hexdigest()}"'
@@ -54,7 +62,9 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch, tmp_path):
     server = HTTPServer(("127.0.0.1", 0), Handler)
     server.files = {CRAWL.format(x, 2007): gzip.compress(joined(TEXT[x][:100])) for x in TEXT}
-    server.requests, server.cuts, server.ranges, server.failing = [], [], True, None
+    server.requests, server.cuts, server.ranges, server.failing = [], [], True, []
+    server.index, server.pauses, server.retry_after = [], [], ""
+    monkeypatch.setattr(cache, "time", SimpleNamespace(sleep=server.pauses.append))
     server.stop = lambda: (server.shutdown(), server.server_close())
     monkeypatch.setenv("NMTKIT_MIRROR", f"http://127.0.0.1:{server.server_port}/mirror/")
     monkeypatch.setenv("NMTKIT_CACHE", str(tmp_path / "cache"))
@@ -88,10 +98,19 @@ def moses(corpus, rows, pair=("en", "fr")):
     return texts | {f"{corpus}.{'-'.join(pair)}.ids": "1\n", "README": "About it.", "LICENSE": f"Terms of\n{corpus}."}
 
 
-def index(*names):
-    releases = [name.split(":") for name in names]
-    fields = {"alignment_pairs": 1234, "size": 2500, "latest": "True", "preprocessing": "moses", "documents": ""}
-    return json.dumps({"corpora": [{"corpus": a, "version": b, **fields} for a, b in releases]}).encode()
+def entry(corpus, version, file="moses/en-fr.txt.zip"):
+    source, _, target = Path(file).name.partition(".")[0].partition("-")
+    url = f"https://object.pouta.csc.fi/OPUS-{corpus}/{version}/{file}"
+    fields = {"alignment_pairs": 1234, "size": 2500, "latest": "True", "preprocessing": Path(file).parent.name}
+    return {"corpus": corpus, "version": version, "source": source, "target": target, "url": url, **fields}
+
+
+def answer(index, source, preprocessing, version, target=None):
+    """As OPUS's API: case matters, a pair is looked up in sorted order, and one language on either side."""
+    rows = [row for row in index if row["preprocessing"] == preprocessing and version in ("latest", row["version"])]
+    sides = [([row["source"], row["target"]], row) for row in rows]
+    found = [row for pair, row in sides if (pair == sorted([source, target]) if target else source in pair)]
+    return json.dumps({"corpora": found}).encode()
 
 
 def sgml(text):
@@ -143,12 +162,12 @@ def test_multi30k_is_checked_credited_and_cached(nmtkit, server, monkeypatch):
 
 def test_several_corpora_make_one_folder_that_preprocess_reads(nmtkit, server, wmt):
     unended = {name: text[:-1] for name, text in moses("GNOME", slice(100, 150)).items()}
-    server.files |= {INDEX: index("GNOME:v1", "Ubuntu:v14.10"), GNOME: zipped(unended)}
+    server.files[GNOME] = zipped(unended)
     server.files["object.pouta.csc.fi/OPUS-Ubuntu/v14.10/moses/en-fr.txt.zip"] = zipped(
         moses("Ubuntu", slice(150, 200))
     )
     server.files["object.pouta.csc.fi/OPUS-Europarl/v8/mono/fr.txt.gz"] = gzip.compress(joined(TEXT["fr"][200:250]))
-    server.files["opus.nlpl.eu/opusapi/?source=fr&preprocessing=mono&version=latest"] = index("Europarl:v8")
+    server.index = [entry("GNOME", "v1"), *(entry("Europarl", "v8", f"mono/fr.{x}.gz") for x in ("tok", "txt"))]
     wmt("wmt13", newstest("./test", 2013, slice(320, 330)))
     wmt("wmt14", WMT14)
     names = "opus/gnome", "opus/Ubuntu/v14.10", "news-crawl/2007", "mono.fr=opus/Europarl", "valid=wmt13", "wmt14"
@@ -206,7 +225,10 @@ def test_pairs_are_held_out_when_no_test_set_is_named(nmtkit, server):
 
 
 def test_opus_is_listed_and_offline_its_last_answer_serves(nmtkit, server):
-    server.files |= {INDEX: index("GNOME:v1", "../up:v1", "Books:v1"), GNOME: zipped(moses("GNOME", slice(9)))}
+    server.index = [entry(name, "v1") for name in ("GNOME", "../up", "Books")]
+    server.index += [entry("Up", "v1", "../moses/en-fr.txt.zip") | {"preprocessing": "moses"}]
+    server.index += [entry("German", "v1", "moses/de-fr.txt.zip")]
+    server.files[GNOME] = zipped(moses("GNOME", slice(9)))
     assert [line.split() for line in nmtkit("corpus", "opus").lines[1:]] == [
         ["opus/Books/v1", "1,234", "3"], ["opus/GNOME/v1", "1,234", "3"]
     ]  # fmt: skip
@@ -227,6 +249,56 @@ def test_opus_spells_a_region_with_an_underscore(nmtkit, server):
     server.files[GNOME.replace("en-fr", "en-pt_BR")] = zipped(moses("GNOME", slice(9), ("en", "pt_BR")))
     nmtkit("corpus", "opus/GNOME/v1", "--langs", "pt-br,en", "-o", "corpus")
     assert written() == ["train.en", "train.pt-BR"]
+
+
+@pytest.mark.parametrize("name", ["opus/Talks", "opus/talks/v1"])
+@pytest.mark.parametrize(
+    ("langs", "stored"),
+    [("en,zh-CN", "en-zh_cn"), ("pt-BR,zh-TW", "pt_br-zh_tw"), ("en,bn", "en-bn"), ("fr,de", "fr-de")],
+)
+def test_opus_files_are_found_in_any_case_and_order(nmtkit, server, name, langs, stored):
+    server.index = [entry("Talks", "v1", f"moses/{pair}.txt.zip") for pair in ("en-zh_tw", "bn-hi", stored)]
+    url = server.index[-1]["url"] = server.index[-1]["url"].replace("OPUS-Talks", "elsewhere")
+    server.files[url.removeprefix("https://")] = zipped(moses("Talks", slice(9), stored.split("-")))
+    assert nmtkit("corpus", "opus", "--langs", langs).lines[1].startswith("opus/Talks/v1")
+    assert url in nmtkit("corpus", name, "--langs", langs, "-o", "corpus").err
+    assert [lines(f"train.{x}") for x in langs.split(",")] == [text[:9] for text in TEXT.values()]
+
+
+@pytest.mark.parametrize("name", ["iwslt17/tst2015", "mtedx/test", "mtnt2019", "mtnt1.1/valid", "multi30k/2018"])
+def test_sacrebleu_s_other_sets(nmtkit, server, wmt, monkeypatch, name):
+    dataset, members, (en, fr) = DATASETS[name], {}, (text[:5] for text in TEXT.values())
+    direction = "en-fr" if "en-fr" in dataset.langpairs else "fr-en"
+    monkeypatch.setattr(dataset, "langpairs", {direction: dataset.langpairs[direction]})
+    monkeypatch.setattr(dataset, "data", [dataset.data[0], *(x for x in dataset.data if x.endswith(".fr.gz"))])
+    for path, text in zip(dataset.langpairs[direction], (en, fr) if direction == "en-fr" else (fr, en), strict=True):
+        if ":" in path:
+            skipped = "7\t" * int(dataset.langpairs[direction][0][0])
+            members[path[2:]] = joined(f"{skipped}{a}\t{b}" for a, b in zip(en, fr, strict=True))
+        elif not path.endswith(".gz"):
+            members[path] = sgml(text) if path.endswith(".xml") else joined(text)
+    wmt(name, members)
+    for url in dataset.data[1:]:
+        content = server.files[url.removeprefix("https://")] = gzip.compress(joined(fr))
+        dataset.md5.append(hashlib.md5(content).hexdigest())
+    assert "Findings of the Conference" not in nmtkit("corpus", name, "-o", "corpus").err
+    assert (lines(f"test-{direction}.en"), lines(f"test-{direction}.fr")) == (en, fr)
+
+
+@pytest.mark.parametrize(
+    ("failing", "retry_after", "pauses"),
+    [([500, 502, 503], "", [1, 4, 16]), ([429], "30", [30]), ([503], "Fri, 31 Dec 1999 23:59:59 GMT", [1])],
+)
+def test_a_busy_server_is_asked_again(nmtkit, server, failing, retry_after, pauses):
+    server.failing, server.retry_after = [*failing], retry_after
+    nmtkit(*ENGLISH)
+    assert (lines("mono.en"), server.pauses) == (TEXT["en"][:100], pauses)
+
+
+@pytest.mark.parametrize(("status", "retry_after"), [(403, ""), (429, "86400")])
+def test_a_refusal_or_a_long_wait_ends_the_command(nmtkit, server, status, retry_after):
+    server.failing, server.retry_after = [status], retry_after
+    nmtkit.refuses(*ENGLISH, saying=f"answers {status}")
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -282,7 +354,7 @@ def test_a_missing_file_or_a_failing_server_is_explained(nmtkit, server):
     nmtkit.refuses("corpus", "news-crawl/2007", "--langs", "en,gu", "-o", "corpus", saying="mono.gu=news-crawl/YEAR")
     nmtkit.refuses("corpus", "opus/GNOME/v9", "-o", "corpus", saying=["does not exist", "nmtkit corpus opus"])
     nmtkit.refuses("corpus", "wmt14", "-o", "corpus", saying="test-filtered.tgz does not exist")
-    server.failing = 503
+    server.failing = [503] * 5
     nmtkit.refuses("corpus", "news-crawl/2007", "-o", "corpus", saying=["503", "--mirror"])
 
 
@@ -317,6 +389,7 @@ def test_archives_neither_write_nor_read_outside_themselves(nmtkit, server, wmt,
         ("opus/../x", "not a corpus"),
         ("news-crawl", "news-crawl/YEAR"),
         ("wmt14 --langs en,gu", "it has wmt19, wmt19/dev"),
+        ("mtedx --langs en,el", "it has mtedx/valid, mtedx/test"),
         ("multi30k --langs en,es", "It has cs, de, en, fr"),
         ("valid=multi30k", "its own splits"),
         ("train=news-crawl/2007", "mono=, mono.LANG="),

@@ -3,6 +3,7 @@
 import hashlib
 import http.client
 import os
+import time
 import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,8 @@ from nmtkit import progress
 from nmtkit.errors import InputError, UsageError
 
 _ATTEMPTS = 3  # in a row that get no further
+_PAUSES = 1, 4, 16, 60  # seconds before each new request to a busy server, unless it asks for more
+_LONGEST_PAUSE = 300
 _TIMEOUT_SECONDS = 30
 _BLOCK_BYTES = 1 << 20
 _NETWORK_ERRORS = OSError, http.client.HTTPException
@@ -118,7 +121,7 @@ def _transfer(address: str, part: Path, cure: str) -> None:
     if _size(part) and _size(version):
         headers |= {"Range": f"bytes={_size(part)}-", "If-Range": version.read_text()}
     try:
-        response = urllib.request.urlopen(urllib.request.Request(address, headers=headers), timeout=_TIMEOUT_SECONDS)
+        response = _open(urllib.request.Request(address, headers=headers))
     except HTTPError as error:
         if error.code == 416 and "Range" in headers:  # nothing is left, so the part cannot be told from a longer file
             part.unlink()
@@ -137,6 +140,21 @@ def _transfer(address: str, part: Path, cure: str) -> None:
                 advance(file.write(block))
         if total is not None and file.tell() < total:
             raise _BrokenOff(f"{file.tell():,} of {total:,} bytes arrived")
+
+
+def _open(request: urllib.request.Request) -> http.client.HTTPResponse:
+    for pause in _PAUSES:
+        try:
+            return urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
+        except HTTPError as error:
+            error.close()
+            asked = error.headers.get("Retry-After", "")
+            seconds = max(pause, int(asked) if asked.isdecimal() else 0)
+            if (error.code != 429 and error.code < 500) or seconds > _LONGEST_PAUSE:
+                raise
+            progress.say(f"{request.full_url} answers {error.code} {error.reason}. Asking again in {seconds} s.")
+            time.sleep(seconds)
+    return urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
 
 
 def _read(response: http.client.HTTPResponse) -> bytes:
