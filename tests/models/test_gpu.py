@@ -1,22 +1,27 @@
 """The Triton kernels against torch's operators: on a GPU, or with TRITON_INTERPRET=1 on a CPU."""
 
 import os
+import sysconfig
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch.nn import functional as F
 
-from nmtkit.models import attention
+from nmtkit.models import attention, gpu
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu" and not os.environ.get("TRITON_INTERPRET"):
-    pytest.skip("needs a GPU", allow_module_level=True)
+INTERPRETED = bool(os.environ.get("TRITON_INTERPRET"))
+runs_kernels = pytest.mark.skipif(DEVICE == "cpu" and not INTERPRETED, reason="needs a GPU")
 
+triton = pytest.importorskip("triton")
 loss, steps = (pytest.importorskip(f"nmtkit.models.gpu.{name}") for name in ("loss", "steps"))
 
 TYPES = [(torch.float32, 1e-4), *([(torch.bfloat16, 5e-2)] if DEVICE == "cuda" else [])]
 
 
+@runs_kernels
 @pytest.mark.parametrize(("dtype", "tolerance"), TYPES)
 @pytest.mark.parametrize("width", [24, 256])
 def test_attention_to_cached_rows(dtype, tolerance, width):
@@ -28,6 +33,7 @@ def test_attention_to_cached_rows(dtype, tolerance, width):
     torch.testing.assert_close(found.cpu().double(), expected, atol=tolerance, rtol=0)
 
 
+@runs_kernels
 @pytest.mark.parametrize("size", [30, 1024, 3001])
 @pytest.mark.parametrize("count", [1, 12])
 def test_the_likeliest_tokens_with_ties(size, count):
@@ -41,6 +47,7 @@ def test_the_likeliest_tokens_with_ties(size, count):
     torch.testing.assert_close(norms, logits.logsumexp(1))
 
 
+@runs_kernels
 @pytest.mark.parametrize(("dtype", "tolerance"), TYPES)
 def test_the_loss_and_its_gradient(dtype, tolerance):
     torch.manual_seed(0)
@@ -50,3 +57,37 @@ def test_the_loss_and_its_gradient(dtype, tolerance):
     losses, gradients = loss.losses_and_gradients(*(x.to(DEVICE) for x in (*given, labels, weights)), 0.1)
     wanted = [expected, *torch.autograd.grad(expected @ weights.double(), exact)]
     torch.testing.assert_close([x.cpu().double() for x in (losses, *gradients)], wanted, atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.skipif(INTERPRETED, reason="compiles nothing")
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_kernels_compile_for_an_h100_without_a_warning(monkeypatch, tmp_path):
+    h100 = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+    driver = SimpleNamespace(get_current_target=lambda: h100, get_current_device=lambda: -1, get_current_stream=int)
+    compiled = []
+
+    def compile_only(kernel, grid, *arguments, **options):
+        compiled.append(kernel.warmup(*arguments, grid=grid, **options))
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(triton.runtime.driver, "_active", driver)
+    monkeypatch.setattr(triton.JITFunction, "__getitem__", lambda kernel, grid: partial(compile_only, kernel, grid))
+    assert gpu._available.__wrapped__()
+    x, numbers = torch.ones(2, 32), torch.ones(2, dtype=torch.long)
+    steps.attend_to_rows(x, x.repeat(1, 2), numbers[:, None], numbers, 2)
+    steps.likeliest(x, 2, 4)
+    loss.losses_and_gradients(x, x, x[:, 0], numbers, x[:, 0], 0.1)
+    assert ["fma." in kernel.asm["ptx"] and kernel.metadata.enable_fp_fusion for kernel in compiled] == [True] * 3
+
+
+def test_without_python_s_headers_torch_s_operators_serve(monkeypatch, tmp_path, capfd):
+    nvidia = triton.backends.nvidia.driver
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(sysconfig, "get_paths", lambda scheme: {"include": str(tmp_path)})
+    monkeypatch.setattr(nvidia, "library_dirs", list)
+    monkeypatch.setattr(nvidia.CudaDriver, "is_active", staticmethod(lambda: True))
+    monkeypatch.setattr(triton.runtime.driver, "_active", None)
+    monkeypatch.setattr(triton.runtime.driver, "_default", None)
+    monkeypatch.setattr(gpu, "_available", gpu._available.__wrapped__)
+    assert not gpu.suits(SimpleNamespace(is_cuda=True, dtype=torch.float32))
+    assert "slower operators" in capfd.readouterr().err

@@ -1,11 +1,11 @@
 """Triton kernels for a GPU, each of which reads its input once where torch's operators would take several passes."""
 
-import os
-import shutil
 from functools import cache
-from importlib.util import find_spec
 
 from torch import Tensor, float64
+lazy import triton
+
+from nmtkit.progress import warn
 
 
 def suits(x: Tensor) -> bool:
@@ -14,5 +14,12 @@ def suits(x: Tensor) -> bool:
 
 @cache
 def _available() -> bool:
-    """Triton comes with torch on Linux, and needs a C compiler for its launchers."""
-    return bool(find_spec("triton") and (os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")))
+    """Triton comes with torch on Linux. It builds a launcher in C as it starts, and only trying tells if it can."""
+    try:
+        triton.runtime.driver.active.get_current_target()
+    except ImportError:
+        return False
+    except Exception:  # each missing part raises its own kind
+        warn("Triton cannot start, so slower operators are used. It needs a C compiler, Python.h and libcuda.so.1.")
+        return False
+    return True

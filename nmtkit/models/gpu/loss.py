@@ -11,7 +11,9 @@ def losses_and_gradients(
     x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
 ) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
     errors, losses = F.linear(x, table, bias), torch.empty_like(weights)
-    _to_errors[(len(x),)](errors, labels, weights, losses, len(table), smoothing, 4096, num_warps=8)
+    _to_errors[(len(x),)](
+        errors, labels, weights, losses, len(table), smoothing, 4096, num_warps=8, enable_fp_fusion=True
+    )
     return losses, (errors @ table, errors.T @ x, errors.sum(0))
 
 

@@ -10,7 +10,7 @@ def attend_to_rows(q: Tensor, store: Tensor, rows: Tensor, lengths: Tensor, head
     out, channels = q.new_empty(q.shape), q.shape[1] // heads
     _attend[len(q), heads](
         q, store, rows, lengths, out, q.stride(0), rows.stride(0),
-        q.shape[1], channels, triton.next_power_of_2(channels), num_warps=1,
+        q.shape[1], channels, triton.next_power_of_2(channels), num_warps=1, enable_fp_fusion=True,
     )  # fmt: skip
     return out
 
@@ -41,7 +41,9 @@ def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, 
     values, norms = (logits.new_empty(shape, dtype=torch.float32) for shape in ((len(logits), count), len(logits)))
     tokens = torch.empty_like(values, dtype=torch.long)
     blocks = triton.next_power_of_2(triton.cdiv(logits.shape[1], 1024))
-    _rank[(len(logits),)](logits, values, tokens, norms, logits.shape[1], count, lowest, 1024, blocks, num_warps=2)
+    _rank[(len(logits),)](
+        logits, values, tokens, norms, logits.shape[1], count, lowest, 1024, blocks, num_warps=2, enable_fp_fusion=True
+    )
     return values, tokens, norms
 
 
