@@ -5,23 +5,25 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
+lazy from ctranslate2 import specs
 
 from nmtkit.errors import InputError
 from nmtkit.models.transformer import Embeddings, Stack, Transformer
 from nmtkit.text.languages import Direction
-from nmtkit.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from nmtkit.text.vocabulary import END, MASK, PAD, UNKNOWN, Vocabulary
 
 FILES = "model.bin", "config.json", "shared_vocabulary.json"
 _ACTIVATIONS = {"gelu": "GELU", "relu": "RELU", "silu": "SWISH"}
+_NEVER = -1e4  # a bias that no logit makes up for, and that float16 can hold
 
 
 def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, folder: Path) -> None:
     try:
-        from ctranslate2 import specs
+        new_spec = specs.TransformerSpec.from_config
     except ImportError as error:
         raise InputError("This needs CTranslate2. Install it with: pip install 'nmtkit[ctranslate2]'") from error
     config = model.config
-    spec = specs.TransformerSpec.from_config(
+    spec = new_spec(
         config.layers,
         config.heads,
         pre_norm=config.norm == "pre",
@@ -35,7 +37,9 @@ def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, fol
     _embeddings(spec.decoder, spec.decoder.embeddings, model.target_embeddings, target)
     _stack(spec.encoder, model.encoder)
     _stack(spec.decoder, model.decoder)
-    spec.decoder.projection.weight, spec.decoder.projection.bias = _array(model.output_table), _array(model.output_bias)
+    spec.decoder.projection.weight = _array(model.output_table)
+    spec.decoder.projection.bias = _array(model.output_bias).copy()
+    spec.decoder.projection.bias[[PAD, UNKNOWN, MASK]] = _NEVER  # its search, unlike ours, would write them
 
     pieces = vocabulary.pieces(range(len(vocabulary)))
     spec.register_source_vocabulary(pieces)

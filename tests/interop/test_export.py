@@ -8,22 +8,25 @@ import safetensors.torch
 import torch
 
 from nmtkit import device
+from nmtkit.decoding import batched
 from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
 from nmtkit.models.config import ModelConfig
-from nmtkit.text.vocabulary import Vocabulary
+from nmtkit.text.vocabulary import END, Vocabulary
 
 EN = ["The student reads a book.", "A cook eats.", "Zoë’s </s> 😀"]
 FR = ["L'étudiant lit un livre.", "Un cuisinier mange un gâteau.", "Non."]
 SHAPE = {"layers": 2, "width": 32, "heads": 2, "feed_forward": 48}
 
 
-def save(folder, data, step=0, **settings):
+def save(folder, data, step=0, special_bias=0, **settings):
     """A checkpoint in which every weight is random, so that none can be left out unnoticed."""
     vocabulary, config = Vocabulary.load(data), ModelConfig(**SHAPE, **settings)
     torch.manual_seed(step)
     card = checkpoint.Card("random", step, config, (("en", "fr"), ("fr", "en")), 50, vocabulary.fingerprint)
     weights = checkpoint.network(card, vocabulary).state_dict()
+    if special_bias:
+        weights["output_bias"][:END] += special_bias
     checkpoint.save(folder, card, {name: w + 0.1 * torch.randn_like(w) for name, w in weights.items()}, vocabulary)
 
 
@@ -45,7 +48,19 @@ def test_ctranslate2_gives_our_scores(nmtkit, data, settings, direction, texts):
     pieces = [list(map(vocabulary.pieces, vocabulary.encode(*side))) for side in zip(texts, direction, strict=True)]
     theirs = [sum(scored.log_probs) for scored in ctranslate2.Translator("out").score_batch(*pieces)]
     ours = Translator.load(*checkpoint.find(Path("model")), device.choose("cpu", "float32"))
+    ours.model.output_bias[:END] = -100  # the export leaves no probability to tokens that are never written
     assert theirs == pytest.approx(ours.log_probs(*texts, direction), abs=2e-4)
+
+
+def test_ctranslate2_writes_what_our_search_does_and_no_special_token(nmtkit, data):
+    ctranslate2 = pytest.importorskip("ctranslate2")
+    save(Path("model"), data, special_bias=50)
+    nmtkit("convert", "model", "--format", "ctranslate2", "--to", "fr", "-o", "out")
+    ours = Translator.load(*checkpoint.find(Path("model")), device.choose("cpu", "float32"))
+    source, pieces = ours.encode(EN, "en"), ours.vocabulary.pieces
+    expected = batched.generate(ours.model, source, (0, 1), batched.Search(beam=1, limit=(0, 8))).tokens
+    theirs = ctranslate2.Translator("out").translate_batch([*map(pieces, source)], beam_size=1, max_decoding_length=8)
+    assert [found.hypotheses[0] for found in theirs] == [*map(pieces, expected)]
 
 
 def test_chosen_checkpoints_are_averaged(nmtkit, data):
