@@ -6,16 +6,33 @@ import langcodes
 
 from nmtkit.text import languages
 
+_STANDARD = {"pob": "pt-BR"}  # OPUS-MT's own code
+# What a model that lacks the first may have instead, where Unicode's data does not say: mostly the written standard.
+_INSTEAD = {"no": "nb", "nb": "no", "ps": "pbt", "pbt": "ps", "qu": "quy", "ff": "fuv", "tmh": "taq", "nso": "ns"}
 
-def match(language: str, codes: Iterable[str]) -> str | None:
-    """The code spelt the same, or else the one for that language in its usual script."""
-    codes = [code for code in codes if languages.is_code(code)]
-    if same := [code for code in codes if languages.canonical(code) == languages.canonical(language)]:
+
+def match(language: str, codes: Iterable[str], reading: bool = False) -> str | None:
+    """The code spelt the same, or else the nearest for that language. It is never one for another script than is asked.
+
+    A code that names no script writes the usual one, but is trusted with `reading` any.
+    """
+    known = {code: _parsed(code) for code in codes if languages.is_code(code)}
+    if same := [code for code in known if languages.canonical(code) == languages.canonical(language)]:
         return same[0]
-    wanted = _parsed(language)
-    kin = [code for code in codes if _parsed(code).language == wanted.language]
-    scripts = [wanted.maximize().script, None, *([] if wanted.script else [_parsed(code).script for code in kin])]
-    return next((code for script in scripts for code in kin if _parsed(code).script == script), None)
+    wanted, variety = _parsed(language), _parsed(language, macro=False).language or ""
+    kin = [code for code in known if known[code].language == wanted.language] or [
+        code for code in known if known[code].language == _INSTEAD.get(variety)
+    ]
+    if wanted.script or _script(wanted) != _script(langcodes.Language.make(wanted.language)):  # as `zh-TW` implies
+        kin = [code for code in kin if _script(known[code]) == _script(wanted) or (reading and not known[code].script)]
+
+    def nearness(code: str) -> tuple[bool, ...]:
+        found = known[code]
+        same_variety = _parsed(code, macro=False).language == variety
+        same_place = found.territory == wanted.territory
+        return _script(found) == _script(wanted), same_place, not found.territory, bool(found.script), same_variety
+
+    return max(kin, key=nearness, default=None)
 
 
 def short(code: str) -> str:
@@ -28,8 +45,13 @@ def is_one_language(code: str | None) -> bool:
     return bool(code and languages.is_code(code) and len(_parsed(code).language or "") == 2)
 
 
-def _parsed(code: str) -> langcodes.Language:
+def _script(language: langcodes.Language) -> str | None:
+    script = language.maximize().script
+    return "Kore" if script == "Hang" else script  # two names for how Korean is written
+
+
+def _parsed(code: str, macro: bool = True) -> langcodes.Language:
     try:
-        return langcodes.Language.get(langcodes.standardize_tag(code, macro=True))
+        return langcodes.Language.get(langcodes.standardize_tag(_STANDARD.get(code, code), macro=macro))
     except langcodes.LanguageTagError:
         return langcodes.Language.make(languages.primary(languages.canonical(code)))

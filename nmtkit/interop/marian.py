@@ -19,7 +19,8 @@ _NEVER = -100.0  # the logit of `<mask>`, which Marian lacks
 
 
 def read(path: Path, config: Any, source_lang: str | None, target_lang: str | None) -> Loaded:
-    shape, tokenizer = _shape(path, config), hub.tokenizer(path)
+    tokenizer = hub.tokenizer(path)
+    shape = _shape(path, config, tokenizer)
     steering = prompts.marian(tokenizer, str(path))
     source, target = steering.direction(source_lang, target_lang)
     opening = steering.require((source, target)).opening
@@ -47,14 +48,15 @@ def read(path: Path, config: Any, source_lang: str | None, target_lang: str | No
     return importing.assembled(card, weights, vocabulary, path)
 
 
-def _shape(path: Path, config: Any) -> ModelConfig:
+def _shape(path: Path, config: Any, tokenizer: Any) -> ModelConfig:
     encoder, decoder = (
         [getattr(config, f"{side}_{size}") for size in ("layers", "attention_heads", "ffn_dim")]
         for side in ("encoder", "decoder")
     )
     for problem, found in {
         "stacks of different sizes": encoder != decoder,
-        "a vocabulary for each side": not config.share_encoder_decoder_embeddings,
+        "embeddings for each side": not config.share_encoder_decoder_embeddings,
+        "a vocabulary for each side": tokenizer.separate_vocabs and tokenizer.target_encoder != tokenizer.encoder,
         "unscaled embeddings": not config.scale_embedding,
         f"the activation {config.activation_function}": config.activation_function not in _ACTIVATIONS,
     }.items():

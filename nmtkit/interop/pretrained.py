@@ -18,7 +18,6 @@ lazy from nmtkit.interop.prompts import Prompt
 
 LONGEST = 128  # pieces. These models learnt from single sentences, and leave out parts of a paragraph.
 _ROOM = 2  # times our own length limit: T5 may spell French in over twice the pieces of its English
-_BATCH_TOKENS = {"cpu": 2048, "cuda": 16_384}
 _LOGITS_AT_ONCE = 1 << 26
 
 
@@ -27,7 +26,7 @@ class Pretrained(LineTranslator):
         self, model: Any, tokenizer: Any, prompt: Callable[[Direction], Prompt], batch_tokens: int | None
     ) -> None:
         self.model, self.tokenizer, self.prompt = model, tokenizer, prompt
-        self.batch_tokens = batch_tokens or _BATCH_TOKENS[model.device.type]
+        self.batch_tokens = batch_tokens or (2048 if model.device.type == "cpu" else 16_384)
         self.positions = getattr(model.config, "max_position_embeddings", 512) - 3  # less markers and a language code
         self.longest = min(LONGEST, self.positions // 2)
         self._markers = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
@@ -50,16 +49,17 @@ class Pretrained(LineTranslator):
     ) -> list[Hypothesis]:
         prompt, (slope, extra) = self.prompt(direction), search.limit
         limits = np.minimum(_ROOM * ((slope * source.lengths).astype(np.int64) + extra), self.positions)
-        each = search.nbest if search.sample else search.beam
-        batches, found = length_batches(source.lengths + 2, self.batch_tokens // each), []
+        # Each sample is a row of its own, so that one sentence's may fill several batches.
+        copies, each = (search.nbest, 1) if search.sample else (1, search.nbest)
+        batches, found = length_batches(source.lengths.repeat(copies) + 2, self.batch_tokens // search.beam), []
         for batch in batches:
-            rows, draws = batch, None
+            (rows, ranks), draws = np.divmod(batch, copies), None
             if search.sample:
-                rngs = (np.random.default_rng([search.seed, n, *seeds[row]]) for row in batch for n in range(each))
-                rows, draws = batch.repeat(each), np.array([rng.random(limits.max() + 1, np.float32) for rng in rngs])
-            found.append(self._search(source.take(rows), prompt, search, limits[batch].repeat(each), draws))
-            advance(len(batch))
-        order = (np.argsort(np.concatenate(batches))[:, None] * search.nbest + np.arange(search.nbest)).ravel()
+                keys = ([search.seed, rank, *seeds[row]] for row, rank in zip(rows, ranks, strict=True))
+                draws = np.array([np.random.default_rng(key).random(limits.max() + 1, np.float32) for key in keys])
+            found.append(self._search(source.take(rows), prompt, search, limits[rows].repeat(search.beam), draws))
+            advance(int((ranks == copies - 1).sum()))
+        order = (np.argsort(np.concatenate(batches))[:, None] * each + np.arange(each)).ravel()
         written, owners = Ragged.concatenate(found).take(order), np.arange(len(source)).repeat(search.nbest)
         texts = [self.tokenizer.decode(ids, skip_special_tokens=True) for ids in written]
         if empty := sum(not text.strip() for text in texts):

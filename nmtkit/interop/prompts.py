@@ -10,6 +10,8 @@ from nmtkit.text import languages
 from nmtkit.text.languages import Direction
 
 _NLLB_CODE = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")
+_MARIAN_MARK = re.compile(r">>(.+)<<")
+_MADLAD_MARK = re.compile(r"<2([a-z]{2,3}(?:_\w+)?)>")  # `<2CA>` and `<2Latn>` are no languages
 _T5_TASK = re.compile(r"translation_(\w+)_to_(\w+)")
 _MOST_LISTED = 12
 
@@ -73,18 +75,20 @@ def of(config: Any, tokenizer: Any, prefix: str | None, owner: str) -> Prompts:
         for name, task in (getattr(config, "task_specific_params", None) or {}).items()
         if (found := _T5_TASK.fullmatch(name))
     }
-    if not tasks:
-        raise UsageError(f"{owner} names no translation task. Give its instruction with --prefix, or --prefix ''.")
-    return _t5(tokenizer, tasks, owner)
+    if tasks:
+        return _t5(tokenizer, tasks, owner)
+    if marks := _marks(tokenizer, _MADLAD_MARK):
+        return _madlad(tokenizer, sorted(marks), owner)
+    raise UsageError(f"{owner} names no translation task. Give its instruction with --prefix, or --prefix ''.")
 
 
 def marian(tokenizer: Any, owner: str) -> Prompts:
     """One direction, unless it has tokens such as `>>fra<<`, one of which then opens the source."""
-    marks = {token[2:-2]: tokenizer.convert_tokens_to_ids(token) for token in tokenizer.supported_language_codes}
+    marks = _marks(tokenizer, _MARIAN_MARK)
     sources, targets = ([x] if codes.is_one_language(x) else [] for x in (tokenizer.source_lang, tokenizer.target_lang))
 
     def find(direction: Direction) -> Prompt | None:
-        if sources and not codes.match(direction[0], sources):
+        if sources and not codes.match(direction[0], sources, reading=True):
             return None
         if code := codes.match(direction[1], marks):
             return Prompt((marks[code],), (tokenizer.eos_token_id,))
@@ -99,17 +103,25 @@ def _t5(tokenizer: Any, tasks: dict[Direction, str], owner: str) -> Prompts:
     sources, targets = (sorted(set(side)) for side in zip(*tasks, strict=True))
 
     def find(direction: Direction) -> Prompt | None:
-        task = codes.match(direction[0], sources) or "", codes.match(direction[1], targets) or ""
+        task = codes.match(direction[0], sources, reading=True) or "", codes.match(direction[1], targets) or ""
         return _prefixed(tokenizer, tasks[task]) if task in tasks else None
 
     return Prompts(owner, sources, targets, find)
+
+
+def _madlad(tokenizer: Any, targets: list[str], owner: str) -> Prompts:
+    def find(direction: Direction) -> Prompt | None:
+        code = codes.match(direction[1], targets)
+        return _prefixed(tokenizer, f"<2{code}>") if code else None
+
+    return Prompts(owner, [], targets, find)
 
 
 def _multilingual(tokenizer: Any, numbers: dict[str, int], owner: str) -> Prompts:
     """The first mBART starts its decoder from the target's code. mBART-50, M2M-100 and NLLB make it write that code."""
 
     def find(direction: Direction) -> Prompt | None:
-        source, target = (codes.match(language, numbers) for language in direction)
+        source, target = codes.match(direction[0], numbers, reading=True), codes.match(direction[1], numbers)
         if not (source and target):
             return None
         tokenizer.src_lang = source
@@ -118,6 +130,11 @@ def _multilingual(tokenizer: Any, numbers: dict[str, int], owner: str) -> Prompt
         return _prefixed(tokenizer, "")._replace(forced=numbers[target])
 
     return Prompts(owner, sorted(numbers), sorted(numbers), find)
+
+
+def _marks(tokenizer: Any, mark: re.Pattern[str]) -> dict[str, int]:
+    """The tokens that name a target language, by its code."""
+    return {found[1]: number for token, number in tokenizer.get_vocab().items() if (found := mark.fullmatch(token))}
 
 
 def _prefixed(tokenizer: Any, prefix: str) -> Prompt:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from nmtkit import progress
 from nmtkit.errors import InputError, UsageError
-from nmtkit.interop import hub, importing
+from nmtkit.interop import hub, importing, pickled
 from nmtkit.interop.importing import Donor, Loaded, Weights
 from nmtkit.models.checkpoint import Card
 from nmtkit.models.config import ModelConfig
@@ -23,11 +23,7 @@ from nmtkit.text.vocabulary import TextSettings, Vocabulary
 
 _SPECIALS = "<pad>", "<unk>", "<special1>", "</s>"
 _SHAPE = "n_layers", "emb_dim", "n_heads", "gelu_activation"
-_NUMPY = [
-    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("_reconstruct", "scalar")),
-    "numpy.ndarray",
-    "numpy.dtype",
-]
+_CODES = {"simple": "en-simple", "zh_classical": "lzh"}  # for the names that XLM-100 took from Wikipedia
 _ENCODER = {
     "attention.qkv": ["attentions.{}.q_lin", "attentions.{}.k_lin", "attentions.{}.v_lin"],
     "attention.out": ["attentions.{}.out_lin"],
@@ -54,18 +50,9 @@ class _Original:
     may_lowercase: bool = True
 
 
-class _Skipped:
-    """Stands in for NumPy's objects among the settings. None is needed, so none of NumPy's code runs."""
-
-    def __init__(self, *arguments: Any) -> None: ...
-
-    def __setstate__(self, state: Any) -> None: ...
-
-
 def read_pth(path: Path, codes: Path | None, source_lang: str | None, target_lang: str | None) -> Loaded:
     try:
-        with torch.serialization.safe_globals([(_Skipped, name) for name in _NUMPY]):
-            saved = torch.load(path, map_location="cpu", weights_only=True)
+        saved = pickled.load(path)
         stacks = [saved[name] for name in (["model"] if "model" in saved else ["encoder", "decoder"])]
         words, settings = sorted(saved["dico_word2id"], key=saved["dico_word2id"].get), dict(saved["params"])
     except MemoryError, PermissionError:
@@ -122,7 +109,7 @@ def _convert(path: Path, original: _Original, source_lang: str | None, target_la
     settings, pieces = original.settings, original.pieces
     if settings.get("asm") or settings.get("use_memory"):
         raise importing.unsupported(path, "an adaptive softmax" if settings.get("asm") else "product-key memories")
-    numbers = {languages.canonical(code): number for code, number in (settings.get("lang2id") or {}).items()}
+    numbers = {code: number for name, number in (settings.get("lang2id") or {}).items() if (code := _code(name))}
     if len(numbers) < 2:
         raise InputError(f"{path} names fewer than two languages. Give a cross-lingual model.")
     pair = tuple(sorted(languages.directions(list(numbers), source_lang, target_lang, str(path))[0]))
@@ -164,6 +151,11 @@ def _convert(path: Path, original: _Original, source_lang: str | None, target_la
     return importing.assembled(card, weights, vocabulary, path)
 
 
+def _code(name: str) -> str | None:
+    """XLM takes any name for a language. One that is no code cannot be chosen, but the others still can."""
+    return languages.canonical(name) if languages.is_code(name) else _CODES.get(name)
+
+
 def _weights(donor: Donor, side: str, layers: int, order: list[int], pair: list[int]) -> Weights:
     name, names = ("embeddings", _ENCODER) if side == "encoder" else ("decoder_embeddings", _DECODER)
     table, has_languages = donor.take("embeddings.weight"), "lang_embeddings.weight" in donor.left
@@ -184,7 +176,7 @@ def _weights(donor: Donor, side: str, layers: int, order: list[int], pair: list[
 def _directions(settings: Mapping[str, Any], pair: Sequence[str]) -> tuple[Direction, ...]:
     """Back-translation from A through B trains B to A."""
     steps = [*settings.get("mt_steps", []), *settings.get("bt_steps", [])]
-    trained = {tuple(map(languages.canonical, step[-2:])) for step in steps}
+    trained = {tuple(map(_code, step[-2:])) for step in steps}
     return tuple(direction for direction in ((pair[0], pair[1]), (pair[1], pair[0])) if direction in trained)
 
 

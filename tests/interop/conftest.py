@@ -49,11 +49,12 @@ class Builder:
         tokenizer.save_pretrained(self.root / name)
         return self.root / name, model, tokenizer
 
-    def marian(self, name="marian", marks=(), sides=("en", "fr"), **settings):
+    def marian(self, name="marian", marks=(), sides=("en", "fr"), separate=False, **settings):
         """Laid out as OPUS-MT's are: `</s>` first and `<pad>` last."""
         pieces = ["</s>", "<unk>", *self.pieces("en", "fr"), *marks, "<pad>"]
+        target = self.numbered(f"{name}-target", [*pieces[:2], *pieces[-2:1:-1], "<pad>"]) if separate else None
         tokenizer = transformers.MarianTokenizer(
-            self.spm["en"], self.spm["fr"], self.numbered(name, pieces), source_lang=sides[0], target_lang=sides[1]
+            self.spm["en"], self.spm["fr"], self.numbered(name, pieces), target, *sides, separate_vocabs=separate
         )
         pad, shape = len(pieces) - 1, BART | {"activation_function": "swish"} | settings
         config = transformers.MarianConfig(
@@ -61,15 +62,16 @@ class Builder:
         )
         return self.save(name, transformers.MarianMTModel, config, tokenizer)
 
-    def t5(self):
-        pieces = [("<pad>", 0.0), ("</s>", 0.0), ("<unk>", 0.0), *self.pieces("both").items()]
+    def t5(self, name="t5", marks=()):
+        """With marks it is laid out as MADLAD is, which lists no tasks."""
+        pieces = [*((piece, 0.0) for piece in ("<pad>", "</s>", "<unk>", *marks)), *self.pieces("both").items()]
         tasks = {f"translation_en_to_{x}": {"prefix": f"translate English to {y}: "} for x, y in NAMES.items()}
         config = transformers.T5Config(
             vocab_size=len(pieces), d_model=32, d_kv=16, d_ff=48, num_layers=2, num_heads=2, decoder_start_token_id=0,
-            task_specific_params=tasks,
+            task_specific_params=None if marks else tasks,
         )  # fmt: skip
         tokenizer = transformers.T5Tokenizer(pieces, extra_ids=0)
-        return self.save("t5", transformers.T5ForConditionalGeneration, config, tokenizer)
+        return self.save(name, transformers.T5ForConditionalGeneration, config, tokenizer)
 
     def multilingual(self, name):
         pieces = dict.fromkeys(["<s>", "<pad>", "</s>", "<unk>"], 0.0) | self.pieces("both")

@@ -9,9 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 import safetensors.torch
 import torch
+from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB
 
+from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import LineTranslator
 from nmtkit.interop import codes, hub
+from nmtkit.interop.pretrained import Pretrained
 from nmtkit.interop.systems import open_system
 from nmtkit.ragged import Ragged
 
@@ -37,7 +40,7 @@ def favour(folder, name, token, amount):
     safetensors.torch.save_file(weights, f"{name}/model.safetensors")
 
 
-@pytest.mark.parametrize("family", ["marian", "marked", "t5", *CODES])
+@pytest.mark.parametrize("family", ["marian", "marked", "separate", "t5", "madlad", *CODES])
 def test_the_output_is_that_of_generate(nmtkit, build, marian, t5, family):
     prefix, steering = "", {}
     if family in CODES:
@@ -45,8 +48,11 @@ def test_the_output_is_that_of_generate(nmtkit, build, marian, t5, family):
         tokenizer.src_lang, tokenizer.tgt_lang = CODES[family]
         code = tokenizer.get_lang_id("fr") if family == "m2m" else tokenizer.convert_tokens_to_ids(CODES[family][1])
         steering = {"decoder_start_token_id" if family == "mbart" else "forced_bos_token_id": code}
-    elif family == "marked":
-        (folder, model, tokenizer), prefix = build.marian(family, [">>spa<<", ">>fra<<"], ("en", "roa")), ">>fra<< "
+    elif family in ("marked", "separate"):
+        folder, model, tokenizer = build.marian(family, [">>spa<<", ">>fra<<"], ("en", "roa"), family == "separate")
+        prefix = ">>fra<< "
+    elif family == "madlad":
+        (folder, model, tokenizer), prefix = build.t5(family, ["<2FR>", "<2fr_CA>", "<2fr>", "<2de>"]), "<2fr> "
     else:
         (folder, model, tokenizer), prefix = (t5, "translate English to French: ") if family == "t5" else (marian, "")
     for row in table(nmtkit, folder, "--beam", 1, lines=LINES[:2]):
@@ -98,6 +104,31 @@ def test_batches_change_neither_output_nor_limit(nmtkit, t5, search):
     assert [row["hypothesis"] for row in together] == [row["hypothesis"] for row in alone]
     assert [row["log_prob"] for row in together] == pytest.approx([row["log_prob"] for row in alone], abs=1e-3)
     assert len({row["log_prob"] for row in together}) == len(together)
+
+
+def test_many_samples_of_one_line_keep_to_the_batch(t5):
+    system, sizes = open_system(t5[0], batch_tokens=40), []
+    translator = system.translator(system.versions[0])
+    translator.model.encoder.register_forward_hook(lambda module, given, output: sizes.append(len(output[0])))
+    (found,) = translator.translate(LINES[1:2], ("en", "fr"), Search(beam=1, nbest=30, sample=True, limit=(0, 2)))
+    assert len(set(found)) == 30
+    assert max(sizes) <= 40 // len(translator.encode(LINES[1:2], "en")[0])
+
+
+def test_any_device_has_a_batch_size(t5):
+    assert Pretrained(type(t5[1]).from_pretrained(t5[0]).to("meta"), t5[2], None, None).batch_tokens > 0
+
+
+def test_no_library_speaks_to_the_user(shell, t5, marian):
+    done = shell(f"nmtkit translate {t5[0]} --to fr --beam 1 <<< A && nmtkit convert {marian[0]} -o out", text=True)
+    assert done.returncode == 0
+    assert [line for line in done.stderr.splitlines() if not line.startswith("warning: ")] == []
+
+
+def test_a_script_that_the_model_does_not_write_is_refused(nmtkit, build):
+    folder = build.multilingual("mbart50")[0]
+    nmtkit.refuses("translate", folder, "--from", "en", "--to", "zh-Hant", stdin="A", saying="en-zh-Hant")
+    assert len(nmtkit("translate", folder, "--from", "zh-Hant", "--to", "en", "--beam", 1, stdin="A").lines) == 1
 
 
 def test_lines_keep_their_places_and_long_ones_are_split(nmtkit, marian):
@@ -159,6 +190,27 @@ def test_a_table_goes_only_the_ways_that_the_model_does(nmtkit, t5):
         ("pt-BR", ["pt", "pt_br"], "pt_br"),
         ("sr-Latn", ["srp_Cyrl"], None),
         ("gu", ["en", "ROMANCE"], None),
+        ("zh-Hant", ["zh_CN"], None),
+        ("zh-TW", ["zh"], None),
+        ("sr-Latn", ["sr"], None),
+        ("zh-Hans", ["zh_CN"], "zh_CN"),
+        ("zh-HK", ["zh", "zh_Hant"], "zh_Hant"),
+        ("kor_Hang", ["ko"], "ko"),
+        ("pt-BR", ["por", "pob"], "pob"),
+        ("pt", ["pob", "por"], "por"),
+        ("pt-PT", ["pob", "por"], "por"),
+        ("nb", ["nn", "no"], "no"),
+        ("nn", ["no"], None),
+        ("no", ["nob", "nor"], "nor"),
+        ("nso", ["ns"], "ns"),
+        ("no", NLLB, "nob_Latn"),
+        ("ps", NLLB, "pbt_Arab"),
+        ("qu", NLLB, "quy_Latn"),
+        ("quz", NLLB, None),
+        ("ff", NLLB, "fuv_Latn"),
+        ("fa", NLLB[::-1], "pes_Arab"),
+        ("fa-AF", NLLB, "prs_Arab"),
+        ("tw", NLLB, "twi_Latn"),
     ],
 )
 def test_language_codes(language, known, expected):

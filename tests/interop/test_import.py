@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
 from torch.nn import functional as F
 
 from nmtkit import device
+from nmtkit.interop import pickled
 from nmtkit.models import checkpoint
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
@@ -82,17 +84,70 @@ def test_converted_marian_runs_in_int8(nmtkit, marian):
     nmtkit.refuses("translate", marian[0], "--precision", "int8", saying="convert")
 
 
-def test_marian_as_older_releases_of_transformers_saved_it(nmtkit, marian):
+@pytest.mark.parametrize("zipped", [False, True])
+def test_marian_as_older_releases_of_transformers_saved_it(nmtkit, marian, zipped):
     """Pickled weights with the positions among them, and the search's settings in config.json."""
     folder, model, tokenizer = marian
     shutil.copytree(folder, "old", ignore=shutil.ignore_patterns("model.safetensors", "generation_config.json"))
-    torch.save(model.state_dict(), "old/pytorch_model.bin")
+    torch.save(model.state_dict(), "old/pytorch_model.bin", _use_new_zipfile_serialization=zipped)
     search = {"num_beams": 4, "max_length": 12, "bad_words_ids": [[tokenizer.pad_token_id]], "renormalize_logits": True}
     Path("old/config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | search))
     nmtkit("convert", "old", "-o", "opus")
     options = "--beam", 1, "--precision", "float32"
     new, old, ours = (nmtkit("translate", name, *options, stdin=EN).lines[0] for name in (folder, "old", "opus"))
     assert ours and new == old and old.startswith(ours)
+
+
+def altered(folder, change):
+    shutil.copytree(folder, "altered")
+    weights = safetensors.torch.load_file("altered/model.safetensors")
+    safetensors.torch.save_file(weights | change(weights), "altered/model.safetensors")
+    return "altered"
+
+
+def test_a_stale_output_layer_gives_way_to_the_embeddings(nmtkit, marian):
+    stale = altered(marian[0], lambda weights: {"lm_head.weight": torch.randn_like(weights["model.shared.weight"])})
+    assert "differing copy is ignored" in nmtkit("convert", stale, "-o", "opus").err
+    options = "--beam", 1, "--precision", "float32"
+    sound, mended, ours = (nmtkit("translate", name, *options, stdin=EN) for name in (marian[0], stale, "opus"))
+    assert "ignored" not in sound.err
+    assert mended.lines == sound.lines and sound.lines[0].startswith(ours.lines[0] or "?")
+
+
+def test_marian_keeps_an_output_layer_that_its_settings_do_not_tie(nmtkit, marian):
+    own = altered(marian[0], lambda weights: {"lm_head.weight": torch.randn_like(weights["model.shared.weight"])})
+    config = json.loads(Path(own, "config.json").read_text())
+    Path(own, "config.json").write_text(json.dumps(config | {"tie_word_embeddings": False}))
+    assert len({nmtkit("translate", name, "--beam", 1, stdin=EN).out for name in (marian[0], own)}) == 2
+
+
+def test_t5_keeps_an_output_layer_of_its_own(nmtkit, t5):
+    own = altered(t5[0], lambda weights: {"lm_head.weight": torch.randn_like(weights["shared.weight"])})
+    assert len({nmtkit("translate", name, "--to", "fr", "--beam", 1, stdin=EN).out for name in (t5[0], own)}) == 2
+
+
+def test_marian_with_two_vocabularies_over_one_matrix_is_refused(nmtkit, build):
+    folder = build.marian("two", separate=True)[0]
+    nmtkit.refuses("convert", folder, "-o", "out", saying="a vocabulary for each side")
+
+
+def test_marian_that_lacks_one_of_its_vocabularies_is_refused(nmtkit, marian):
+    shutil.copytree(marian[0], "half")
+    numbers = {piece if piece[0] == "<" else f"한{n}": n for piece, n in marian[2].encoder.items()}
+    Path("half/vocab.json").write_text(json.dumps(numbers))
+    for command in ("convert", "translate"):
+        nmtkit.refuses(command, "half", "-o", "out", stdin=EN, saying="most pieces of source.spm")
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_weights_that_are_not_numbers_are_refused(nmtkit, marian, xlm, value):
+    name = "model.encoder.layers.1.fc1.bias"
+    broken = altered(marian[0], lambda weights: {name: weights[name].index_fill(0, torch.tensor(5), value)})
+    for command in ("convert", "translate"):
+        nmtkit.refuses(command, broken, "-o", "out", stdin=EN, saying=f"NaN or infinity in {name}")
+    weights = {name.removeprefix("transformer."): w for name, w in xlm[1].state_dict().items()}
+    weights["layer_norm_emb.bias"] = torch.full([32], value)
+    nmtkit.refuses("convert", *save_pth(xlm, {"model": weights}), "-o", "out", saying="in layer_norm_emb.bias")
 
 
 def assert_trains(nmtkit, model, corpus):
@@ -133,7 +188,7 @@ def xlm(build):
     return build_xlm(build, "xlm")
 
 
-def save_pth(xlm, stacks=None, **params):
+def save_pth(xlm, stacks=None, zipped=False, **params):
     """As XLM's trainer saves on several GPUs, in the file format of its time."""
     _, model, _, words, codes = xlm
     weights = {"module." + name.removeprefix("transformer."): w for name, w in model.state_dict().items()}
@@ -141,7 +196,7 @@ def save_pth(xlm, stacks=None, **params):
     settings = {name: getattr(model.config, name) for name in names} | {"mask_scores": np.ones(3)} | params
     saved = (stacks or {"model": weights}) | {"params": settings, "best_metrics": {"valid_mlm_ppl": np.float64(5)}}
     saved |= {"dico_id2word": dict(enumerate(words)), "dico_word2id": {word: n for n, word in enumerate(words)}}
-    torch.save(saved, "model.pth", _use_new_zipfile_serialization=False)
+    torch.save(saved, "model.pth", _use_new_zipfile_serialization=zipped)
     return "model.pth", "--codes", codes
 
 
@@ -170,6 +225,32 @@ def test_xlm_has_the_same_ids_and_logits(nmtkit, build, xlm, form):
             logits = F.linear(ours.encode(text, number).states[: len(ids) + 2], *ours.head(number))
             torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
     assert vocabulary.decode(vocabulary.encode([EN], "en"), "en") == [EN.lower() if form == "uncased" else EN]
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_pickled_tensors_come_back_as_saved(zipped):
+    table = torch.randn(6, 4)
+    saved = {str(dtype): (9 * table).to(dtype) for dtype in (torch.half, torch.bfloat16, torch.long, torch.bool)}
+    saved |= {"table": table, "view": table.T[1:, ::2], "one": table[2, 3], "none": torch.ones(0)}
+    saved |= {"parameter": torch.nn.Parameter(table)}
+    torch.save(saved, "file", _use_new_zipfile_serialization=zipped)
+    torch.testing.assert_close(pickled.load("file"), saved, atol=0, rtol=0)
+
+
+def test_a_file_that_torch_1_1_wrote():
+    """A tied model with its optimizer and NumPy's objects, as XLM's trainer saves them."""
+    saved = pickled.load(Path(__file__).with_name("torch-1.1.pth"))
+    assert saved["params"]["pred_probs"].tolist() == pytest.approx([0.8, 0.1])
+    assert saved["model"]["0.weight"].shape == (7, 4)
+    assert torch.equal(saved["model"]["2.weight"].half(), saved["half"])
+
+
+def test_xlm_100_whose_names_are_not_all_codes(nmtkit, build):
+    names = "en", "fr", "simple", "zh", "zh_classical", "zh_min_nan", "zh_yue", "homemade"
+    folder, theirs, *_ = build_xlm(build, "hundred", names)
+    for target, rows in {"fr": [0, 1], "en-simple": [0, 2], "zh": [0, 3], "lzh": [0, 4]}.items():
+        ours, _ = converted(nmtkit, folder, "--from", "en", "--to", target)
+        assert torch.equal(ours.embeddings.languages, theirs.transformer.lang_embeddings.weight[rows])
 
 
 def test_training_starts_from_an_xlm_language_model(nmtkit, xlm, corpus):
@@ -213,12 +294,16 @@ def test_an_xlm_translation_model_has_the_logits_of_a_post_norm_decoder(nmtkit, 
     assert line and "@@" not in line and "</w>" not in line
 
 
-def test_pickled_code_never_runs(nmtkit, xlm):
+@pytest.mark.parametrize("zipped", [False, True])
+def test_pickled_code_never_runs(nmtkit, xlm, marian, zipped):
     class Code:
         def __reduce__(self):
             return os.mkdir, ("ran",)
 
-    nmtkit.refuses("convert", *save_pth(xlm, extra=Code()), "-o", "out", saying="pickled code")
+    nmtkit.refuses("convert", *save_pth(xlm, zipped=zipped, extra=Code()), "-o", "out", saying="pickled code")
+    shutil.copytree(marian[0], "folder", ignore=shutil.ignore_patterns("model.safetensors"))
+    shutil.copy("model.pth", "folder/pytorch_model.bin")
+    nmtkit.refuses("translate", "folder", stdin=EN, saying="Cannot load folder")
     assert not Path("ran").exists()
 
 
