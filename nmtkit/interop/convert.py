@@ -8,9 +8,9 @@ import msgspec
 
 from nmtkit import device, files
 from nmtkit.errors import InputError, UsageError
-from nmtkit.interop import ctranslate2, hub, marian, xlm
+from nmtkit.interop import ctranslate2, marian, xlm
 from nmtkit.interop.importing import Loaded
-from nmtkit.models import checkpoint, checksums
+from nmtkit.models import checkpoint, checksums, hub
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.transformer import Transformer
 from nmtkit.progress import say, warn

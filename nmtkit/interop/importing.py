@@ -37,7 +37,7 @@ class Donor:
     """Another model's weights, each taken once, so that none is left behind unnoticed."""
 
     def __init__(self, weights: Mapping[str, Tensor], path: Path) -> None:
-        require_numbers(weights, path)
+        checkpoint.require_numbers(weights, path)
         self.left, self._path = dict(weights), path
 
     def take(self, name: str) -> Tensor:
@@ -68,13 +68,6 @@ def unsupported(path: Path, what: str) -> InputError:
 
 def misfit(path: Path) -> InputError:
     return InputError(f"{path} has weights that do not fit its settings or its vocabulary. Give the original files.")
-
-
-def require_numbers(weights: Mapping[str, Tensor], path: Path) -> None:
-    """Minus infinity passes, since a bias may ban a token with it."""
-    for name, weight in weights.items():
-        if weight.numel() and not weight.max() < torch.inf:
-            raise InputError(f"{path} has NaN or infinity in {name}. Give a model saved before its training diverged.")
 
 
 def assembled(card: Card, weights: Weights, vocabulary: Vocabulary, path: Path) -> Loaded:

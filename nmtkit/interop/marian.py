@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 import torch
 
-from nmtkit.interop import hub, importing, prompts
+from nmtkit.interop import importing, prompts
 from nmtkit.interop.importing import Donor, Loaded, Weights
 from nmtkit.interop.pretrained import LONGEST
+from nmtkit.models import hub
 from nmtkit.models.checkpoint import Card
 from nmtkit.models.config import ModelConfig
 from nmtkit.text.marian import Stored

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from nmtkit import progress
 from nmtkit.errors import InputError, UsageError
-from nmtkit.interop import hub, importing, pickled
+from nmtkit.interop import importing
 from nmtkit.interop.importing import Donor, Loaded, Weights
+from nmtkit.models import hub, pickled
 from nmtkit.models.checkpoint import Card
 from nmtkit.models.config import ModelConfig
 from nmtkit.tables.lines import read_lines

@@ -80,7 +80,7 @@ class Checkpoint:
             if isinstance(error, torch.OutOfMemoryError):
                 raise
             raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
-        require_finite(weights, path)
+        require_numbers(weights, path)
         if compute.int8:
             linear.quantize(model)
         return model.requires_grad_(False).eval()
@@ -103,10 +103,11 @@ def network(card: Card, vocabulary: Vocabulary) -> Network:
     return kind(card.model, len(vocabulary), len(vocabulary.languages))
 
 
-def require_finite(weights: Mapping[str, Tensor], owner: object) -> None:
+def require_numbers(weights: Mapping[str, Tensor], path: Path) -> None:
+    """Minus infinity passes, since a bias may ban a token with it."""
     for name, weight in weights.items():
-        if weight.is_floating_point() and not weight.sum(dtype=torch.float32).isfinite():
-            raise InputError(f"{owner} holds NaN or infinity in {name}. Use an earlier checkpoint.")
+        if weight.numel() and not weight.max() < torch.inf:
+            raise InputError(f"{path} has NaN or infinity in {name}. Give a model saved before its training diverged.")
 
 
 class _SkipInitialisation(TorchFunctionMode):

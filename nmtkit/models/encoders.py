@@ -7,11 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
-lazy import transformers
 
 from nmtkit.device import ByDevice, Compute, upload
 from nmtkit.errors import InputError, UsageError
-from nmtkit.models import checkpoint, linear
+from nmtkit.models import checkpoint, hub, linear
 from nmtkit.ragged import Ragged, length_batches
 from nmtkit.text import languages, vocabulary
 from nmtkit.text.words import composed
@@ -99,17 +98,11 @@ class _Pretrained:
     reads_language = False
 
     def __init__(self, name: str, layer: int | None, compute: Compute) -> None:
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         try:
-            model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False, split_special_tokens=True
-            )
-        except (OSError, ValueError) as error:
+            model, self._tokenizer = hub.model("AutoModel", Path(name), compute.dtype), hub.tokenizer(Path(name))
+        except InputError as error:
             raise InputError(
-                f"Cannot load the encoder {name} ({str(error).splitlines()[0][:100]}). Offline, name a local folder "
-                "with --encoder FOLDER: a transformers model, or a run of `nmtkit pretrain-lm`."
+                f"{error} --encoder FOLDER takes a transformers model, or a run of `nmtkit pretrain-lm`."
             ) from error
         config = model.config
         self._model = model.get_encoder() if config.is_encoder_decoder else model
@@ -119,7 +112,7 @@ class _Pretrained:
             next(s for s in stacks if len(s) == config.num_hidden_layers)[layer].register_forward_pre_hook(
                 _stop, with_kwargs=True
             )
-        self._model.to(compute.device, compute.dtype).eval()
+        self._model.to(compute.device)
         linear.adopt(self._model)
         marked = self._tokenizer("a", return_special_tokens_mask=True)
         first, last = marked["special_tokens_mask"].index(0), marked["special_tokens_mask"][::-1].index(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from nmtkit.progress import counted
 from nmtkit.training.config import Config
 from nmtkit.training.texts import Texts
 
@@ -13,8 +14,8 @@ def before_training(config: Config, texts: Texts, languages: Sequence[str]) -> I
     if config.back_translates and 0 < config.warm_start_steps < _SHORTEST_WARM_START:
         enough = round(_SHORTEST_WARM_START / config.back_translation.warm_start)
         yield (
-            f"the warm start has only {config.warm_start_steps} updates, and on real text back-translation needs "
-            f"{_SHORTEST_WARM_START} to start from. For more than a trial, use --steps {enough} or more."
+            f"the warm start has only {counted(config.warm_start_steps, 'update')}, and on real text it needs "
+            f"{_SHORTEST_WARM_START}. For more than a trial, use --steps {enough} or more."
         )
     if config.optimizer.warmup > config.steps:
         yield (

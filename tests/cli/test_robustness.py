@@ -59,7 +59,7 @@ def test_ratios_are_null_over_zero_and_never_clipped(nmtkit, cases):
     perturbed = [word for x in ("junk", "half") for word in ("--perturbed", f"{x}:typos={cases / 'plain.en'}")]
     files = "--hypothesis", "junk", "--hypothesis", "half", "--reference", cases / "plain.en"
     junk_clean, junk, _, half = nmtkit("robustness", *files, *perturbed, "--format", "json").json
-    assert (junk["robustness"], junk["consistency"], junk_clean["consistency"]) == (None, 0, 0)
+    assert (junk["robustness"], junk["consistency"], junk_clean["consistency"]) == (None, 0, None)
     assert "clean input is 0" in junk["notes"][0]
     assert half["robustness"] > 1
     nmtkit.refuses("robustness", *files, "--perturbed", "typos=half", saying="[SYSTEM:]KIND=FILE")

@@ -112,7 +112,7 @@ def test_a_run_is_neither_overwritten_nor_changed_unasked(nmtkit, data, micro):
         nmtkit.refuses(*arguments, "--overwrite", saying="Another process")
     assert weights("run", 4) == first
     nmtkit("train", data, "--config", "run/config.toml", "--device", "cpu", "-o", "again")
-    assert Path("again/config.toml").read_text() == Path("run/config.toml").read_text()
+    assert settings("again") | {"inputs": None} == settings("run") | {"inputs": None}
     nmtkit(*arguments, "--seed", 2, "--overwrite")
     assert weights("run", 4) != first
     assert "finished already" in nmtkit(*arguments, "--seed", 2, "--overwrite-changed").err
@@ -177,3 +177,62 @@ def test_text_settings_are_repeated_at_translation(nmtkit, corpus, learner):
     assert nmtkit("translate", "run", "--to", "fr", stdin="THE STUDENT READS THE BOOK.").lines == [
         "l'étudiant lit le livre."
     ]
+
+
+def settings(run):
+    return tomllib.loads(Path(run, "config.toml").read_text())
+
+
+def test_only_what_the_user_changed_counts_as_a_change(nmtkit, data, micro, monkeypatch):
+    command = "train", data, "--method", "supervised", "--steps", 2, *micro, "-o", "run"
+    nmtkit(*command, "--set", "optimizer.clip=2")
+    monkeypatch.setattr("nmtkit.training.defaults._rate", lambda given, kind: 0.25)  # as an upgrade might
+    assert "finished already" in nmtkit(*command, "--set", "optimizer.clip=2.0", "--overwrite-changed").err
+    refusal = nmtkit.refuses(*command, saying="optimizer.clip was 2.0, now 1.0")
+    assert "rate" not in refusal.err
+    nmtkit(*command, "--overwrite-changed")
+    assert settings("run")["optimizer"]["rate"] == 0.25
+
+
+def test_fine_tuning_never_ends_worse_than_its_start(nmtkit, data, run):
+    ruinous = "--set", "optimizer.rate=1", "--set", "validation.sentences=20"
+    nmtkit("train", data, "--method", "supervised", "--init", run, "--steps", 4, *ruinous, "-o", "tuned")
+    start, end = records("tuned")
+    assert (start["step"], start["best"], end["best"]) == (0, True, False)
+    assert bleu(nmtkit, "tuned", data) == bleu(nmtkit, run, data)
+    curves = nmtkit("translate", "tuned", data / "test.parquet", "--checkpoints", "all", "--limit", 3, "--beam", 1).out
+    nmtkit("report", "-o", "report.html", stdin=nmtkit("score", "-o", "-", stdin=curves).out)
+
+
+def test_a_regional_variant_translates_and_is_refused_for_training_with_a_cure_that_works(nmtkit, corpus, data, run):
+    Path("corpus").mkdir()
+    for split in "train", "test":
+        shutil.copy(corpus / f"{split}.en", "corpus")
+        shutil.copy(corpus / f"{split}.fr", f"corpus/{split}.fr-CA")
+    nmtkit.refuses("preprocess", "corpus", "--langs", "en,fr-CA", "--vocab", run, "-o", "a", saying="--langs en,fr,")
+    nmtkit("preprocess", "corpus", "--langs", "en,fr", "--vocab", run, "-o", "a")
+    nmtkit("preprocess", "corpus", "--langs", "en,fr-CA", "-o", "regional")
+    assert bleu(nmtkit, run, Path("regional")) == bleu(nmtkit, run, data)
+
+
+def test_what_will_spoil_a_run_is_said_before_the_first_update(nmtkit, corpus, data, micro):
+    def said(folder, *options):
+        return nmtkit("train", folder, *micro, "--steps", 2, *options, "--overwrite", "-o", "run").err.split("step ")[0]
+
+    assert "warm start has only 1 update" in said(data, "--method", "unsupervised")
+    assert "never reaches" in said(data, "--method", "supervised", "--set", "optimizer.warmup=9")
+    assert "warning" not in said(data, "--method", "supervised")
+    nmtkit(
+        "preprocess",
+        "--train",
+        corpus / "valid",
+        "--langs",
+        "en,fr",
+        "--vocab-type",
+        "word",
+        "--vocab-size",
+        5,
+        "-o",
+        "few",
+    )
+    assert "of the fr tokens are unknown" in said("few")

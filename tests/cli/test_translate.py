@@ -8,8 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import safetensors.torch
 
-from nmtkit.models import checksums
+from nmtkit.models import checkpoint, checksums
 from nmtkit.text.vocabulary import Vocabulary
 
 EN, FR = "The student reads a book.", "L'étudiant lit un livre."
@@ -122,3 +123,21 @@ def test_it_answers_each_line_before_the_next_is_typed(run, environment, opener)
         process.terminate()
     os.close(reading)
     os.close(typing)
+
+
+def test_weights_that_are_not_numbers_are_refused(nmtkit, run):
+    (found,) = checkpoint.find(run)
+    weights = safetensors.torch.load_file(found.folder / checkpoint.WEIGHTS_FILE)
+    weights["output_bias"][7] = float("nan")
+    checkpoint.save(Path("broken"), found.card, weights, found.vocabulary())
+    nmtkit.refuses("translate", "broken", "--to", "fr", stdin="A dog.\n", saying=["NaN", "output_bias"])
+
+
+def test_samples_are_limited_and_made_a_bounded_number_at_a_time(nmtkit, run, data, monkeypatch):
+    command = "translate", run, data / "test.parquet", "--limit", 5, "--sample", "--precision", "float32", "--nbest"
+    nmtkit.refuses(*command, 100_000, saying="at most 1,000")
+    whole = nmtkit(*command, 3).rows
+    monkeypatch.setattr("nmtkit.decoding.job._MOST_HYPOTHESES", 6)
+    in_parts = nmtkit(*command, 3)
+    assert [row["hypothesis"] for row in in_parts.rows] == [row["hypothesis"] for row in whole]
+    assert pq.ParquetFile(pa.BufferReader(in_parts.out)).num_row_groups == 6

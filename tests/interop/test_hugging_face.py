@@ -13,9 +13,10 @@ from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as
 
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import LineTranslator
-from nmtkit.interop import codes, hub
+from nmtkit.interop import codes
 from nmtkit.interop.pretrained import Pretrained
 from nmtkit.interop.systems import open_system
+from nmtkit.models import hub
 from nmtkit.ragged import Ragged
 
 LINES = ["The student reads a book.", "A cook eats.", "The old teacher sees the red cakes and the small dog."]

@@ -14,8 +14,7 @@ import transformers
 from torch.nn import functional as F
 
 from nmtkit import device
-from nmtkit.interop import pickled
-from nmtkit.models import checkpoint
+from nmtkit.models import checkpoint, pickled
 from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 

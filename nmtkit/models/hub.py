@@ -10,8 +10,8 @@ lazy from unittest.mock import patch
 lazy import transformers
 
 from nmtkit.errors import InputError
-from nmtkit.interop import importing, pickled
-from nmtkit.models.checkpoint import is_from_transformers
+from nmtkit.models import pickled
+from nmtkit.models.checkpoint import is_from_transformers, require_numbers
 from nmtkit.progress import warn
 
 FAMILIES = "Marian, T5, mBART, M2M-100 or NLLB"
@@ -48,11 +48,12 @@ def model(kind: str, path: Path, dtype: Any) -> Any:
     # Its own reader refuses what torch saved before 2020, and it has no option for another.
     with patch("transformers.modeling_utils.load_state_dict", lambda file, **options: pickled.load(file)):
         loaded, report = _load(kind, path, config=settings, dtype=dtype, weights_only=True, output_loading_info=True)
-    if missing := sorted(report["missing_keys"]):  # transformers would draw them at random
+    # transformers would draw missing weights at random. No pooler is ever used.
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
         raise InputError(f"{path} lacks the weight {missing[0]}. Give a whole, trained model.")
     if must_tie:
         _tie(loaded, path)
-    importing.require_numbers(loaded.state_dict(), path)
+    require_numbers(loaded.state_dict(), path)
     return loaded.requires_grad_(False).eval()
 
 
