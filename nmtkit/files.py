@@ -6,17 +6,22 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
+lazy import filelock
 
 from nmtkit.errors import InputError, UsageError
 
 STANDARD = Path("-")  # stdin or stdout
 _STDIN = Path("/dev/stdin")
+_PARTIAL = ".partial-"
+_LOCK = ".lock"
+_SECONDS_TO_LOCK = 60
 
 
 def display(path: Path) -> str:
@@ -35,18 +40,40 @@ def refuse_overwriting(output: Path | None, inputs: Iterable[Path | None]) -> No
 @contextmanager
 def staging(place: Path) -> Iterator[Path]:
     """Yield a scratch folder beside `place`, from which a rename cannot half succeed."""
-    try:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".partial-", dir=place.parent)
-    except OSError as error:
-        raise InputError(f"Cannot write {place}: {error.strerror}. Choose another place with -o.") from error
-    with scratch as name:
+    with ExitStack() as stack:
         try:
-            yield Path(name)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            _clear_abandoned(place.parent)
+            folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=place.parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.enter_context(filelock.FileLock(folder / _LOCK))  # the system frees it however this process ends
+            (scratch := folder / "scratch").mkdir()
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                error.filename = error.filename or str(place)  # a failed write names no file
-            raise
+            raise InputError(f"Cannot write {place}: {error.strerror}. Choose another place with -o.") from error
+        with _blaming(place):
+            yield scratch
+
+
+def _clear_abandoned(parent: Path) -> None:
+    """Remove the scratch folders of killed processes."""
+    for folder in parent.glob(_PARTIAL + "?" * 8):  # as mkdtemp names them
+        with suppress(OSError):  # it is locked, gone meanwhile, or another user's
+            is_new = time.time() - folder.stat().st_mtime < _SECONDS_TO_LOCK
+            if folder.is_symlink() or (is_new and set(os.listdir(folder)) <= {_LOCK}):  # its maker is about to lock it
+                continue
+            with filelock.FileLock(folder / _LOCK, timeout=0):
+                pass
+            shutil.rmtree(folder)
+
+
+@contextmanager
+def _blaming(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            error.filename = error.filename or str(place)  # a failed write names no file
+        raise
 
 
 @contextmanager
@@ -80,7 +107,7 @@ def _pipe(path: Path) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
     else:
-        with path.open("wb") as pipe:
+        with _blaming(path), path.open("wb") as pipe:
             yield pipe
 
 
