@@ -1,15 +1,16 @@
 """The `nmtkit` command, and the one place where an error becomes a message and an exit status."""
 
 import gc
-import os
 import signal
 import sys
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
 from typing import Annotated, Any
 lazy from importlib.metadata import version
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from nmtkit.cli import (
     convert,
@@ -24,11 +25,14 @@ from nmtkit.cli import (
     robustness,
     score,
     similarity,
+    streams,
     train,
     translate,
 )
 from nmtkit.errors import InputError, Stopped
 from nmtkit.progress import say
+
+_BROKEN_PIPE = 141  # what a shell reports for SIGPIPE, which Windows lacks
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,7 +44,7 @@ app = typer.Typer(
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"nmtkit {version('nmtkit')}")
+        print(f"nmtkit {version('nmtkit')}", flush=True)
         raise typer.Exit
 
 
@@ -59,23 +63,39 @@ def nmtkit(
     """
 
 
-def _explaining_errors(command: Callable[..., None]) -> Callable[..., None]:
-    @wraps(command)
-    def explained(**options: Any) -> None:
-        try:
-            command(**options)
-        except BrokenPipeError:
-            # The reader has all it wants. Python would complain again when it flushes stdout on its way out.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(128 + signal.SIGPIPE) from None
-        except InputError as error:
-            say(str(error) if isinstance(error, Stopped) else f"error: {error}")
-            raise typer.Exit(error.status) from None
-        except OSError as error:
-            say(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
-            raise typer.Exit(1) from None
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has all it wants
+        sys.exit(_BROKEN_PIPE)
+    except InputError as error:
+        say(str(error) if isinstance(error, Stopped) else f"error: {error}")
+        sys.exit(error.status)
+    except OSError as error:
+        say(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
+        sys.exit(1)
 
-    return explained
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Typer keeps an option's last value, so look first at what it would collect if every option repeated."""
+        repeating = copy(self)
+        repeating.params = [copy(param) for param in self.params]
+        single = [x for x in repeating.params if isinstance(x, TyperOption) and not x.multiple]
+        for option in single:
+            option.multiple = True
+        given, _, _ = repeating.make_parser(ctx).parse_args(list(args))
+        for option in single:
+            values = list(dict.fromkeys(given.get(option.name or "", ())))
+            if len(values) > 1 and not ctx.resilient_parsing:
+                ctx.fail(f"{option.opts[0]} takes one value, but got {' and '.join(map(repr, values))}. Keep one.")
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        with _explaining_errors():
+            super().invoke(ctx)
 
 
 for _command in (
@@ -94,15 +114,14 @@ for _command in (
     report.report,
     convert.convert,
 ):
-    app.command(no_args_is_help=False)(_explaining_errors(_command))
+    app.command(cls=_Command, no_args_is_help=False)(_command)
 
 
 def main() -> None:
     gc.set_threshold(100_000)  # at the usual 700, collecting takes a quarter of the time that imports do
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
-    # Always buffered: under PYTHONUNBUFFERED a write that a signal interrupts would drop the rest unnoticed.
-    sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     try:
-        app(prog_name="nmtkit")
+        with streams.prepared(), _explaining_errors():  # --help and --version write too
+            app(prog_name="nmtkit")
     finally:
         gc.freeze()  # spare the last collection its walk through all of torch
