@@ -3,7 +3,6 @@
 import json
 import tempfile
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
@@ -14,16 +13,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nmtkit.errors import UsageError
-from nmtkit.tables import arrow, opening, output, parquet
+from nmtkit.tables import opening, output, parquet
 from nmtkit.tables.output import Write
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.rows import Rows
-from nmtkit.tables.schema import Group, Settings
+from nmtkit.tables.schema import Settings
 from nmtkit.text import languages
 
 type Place = str | PathLike[str]
 type Tables = pa.Table | Place | Sequence[pa.Table | Place] | Stream
-_TEXTS = {"source", "reference", "hypothesis"}
+_ALONE = "the table"
 
 
 class Stream(ABC):
@@ -54,12 +53,13 @@ class _InMemory(Stream):
     @property
     def is_unlabelled(self) -> bool:
         return any(
-            isinstance(x, pa.Table) and _is_long(x) and "source_lang" not in x.schema.names for x in self._tables
+            opening.is_unlabelled(x.schema) if isinstance(x, pa.Table) else opening.is_unlabelled_file(Path(x))
+            for x in self._tables
         )
 
     def rows(self, source_lang: str | None, target_lang: str | None, replaced: Sequence[str] = ()) -> Rows:
         opened = [
-            _open(table, f"table {number}" if self._tables[1:] else "the table", source_lang, target_lang)
+            _open(table, f"table {number}" if self._tables[1:] else _ALONE, source_lang, target_lang)
             for number, table in enumerate(self._tables, 1)
         ]
         return Rows.merge(opened, replaced).select(source_lang, target_lang)
@@ -107,31 +107,15 @@ def _settings(table: pa.Table) -> Settings:
     return json.loads((table.schema.metadata or {}).get(key, "{}")).get("settings", {})
 
 
-def _is_long(table: pa.Table) -> bool:
-    return not _TEXTS.isdisjoint(table.column_names)
-
-
 def _open(table: Any, name: str, source: str | None, target: str | None) -> Rows:
     if not isinstance(table, pa.Table):
         return opening.from_parquet(Parquet.open(Path(table)), source, target)
-    if _is_long(table):
-        return Rows.of(_with_keys(table.replace_schema_metadata(), source, target), name, _settings(table))
+    if opening.is_long(table.schema):
+        direction = languages.named_direction(source, target)
+        (keyed,) = opening.with_keys([table.replace_schema_metadata()], direction, None if name == _ALONE else name)
+        return Rows.of(keyed, name, _settings(table))
     with tempfile.TemporaryDirectory() as folder:  # a column for each language, read just as a file of them is
         pq.write_table(table, path := Path(folder, "table.parquet"))
         file = Parquet.open(path)
         file.name = name
         return opening.from_parquet(file, source, target)
-
-
-def _with_keys(table: pa.Table, source: str | None, target: str | None) -> pa.Table:
-    """Fill in the key columns that a table made by hand lacks."""
-    a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source, target))
-    keys = opening.labels("table", (a, b)) | ({"system": "system"} if "hypothesis" in table.column_names else {})
-    table = arrow.with_columns(table, {name: value for name, value in keys.items() if name not in table.column_names})
-    if "id" in table.column_names:
-        return table
-    ids, seen = [], Counter[tuple[Any, ...]]()
-    for key in zip(*(arrow.cells(table, name) for name in (*Group._fields, "perturbation", "rank")), strict=True):
-        ids.append(seen[key])
-        seen[key] += 1
-    return arrow.with_columns(table, {"id": ids})

@@ -11,7 +11,7 @@ from nmtkit.api.analyses import Layout, Result
 from nmtkit.api.tables import Stream
 from nmtkit.cli.inputs import read_tables
 from nmtkit.errors import UsageError
-from nmtkit.tables import output
+from nmtkit.tables import opening, output
 from nmtkit.tables.plain import PlainFiles
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Settings
@@ -30,7 +30,7 @@ class Files(Stream):
 
     @property
     def is_unlabelled(self) -> bool:
-        return bool(self.plain.paths)
+        return bool(self.plain.paths) or any(map(opening.is_unlabelled_file, self.tables))
 
     def rows(self, source_lang: str | None, target_lang: str | None, replaced: Sequence[str] = ()) -> Rows:
         if self.plain.paths:

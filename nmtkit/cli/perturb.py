@@ -1,11 +1,11 @@
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from nmtkit import files
 from nmtkit.cli import options
 from nmtkit.errors import UsageError
-from nmtkit.text import languages
 lazy from nmtkit.api import perturbing
 lazy from nmtkit.cli import inputs
 lazy from nmtkit.tables.output import table_writer
@@ -14,7 +14,9 @@ lazy from nmtkit.tables.rows import Rows
 
 
 def perturb(
-    path: options.Input = None,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[INPUT]...", help="Text, or one or more tables. Default: stdin.")
+    ] = None,
     kind: Annotated[str | None, Option(metavar="misspell,case", help="Default: both. Text takes one.")] = None,
     probability: Annotated[
         float | None, Option(min=0, max=1, metavar="P", help="Default: 0.1 a word for misspell, 0.5 a line for case.")
@@ -37,15 +39,15 @@ def perturb(
     """
     perturber = perturbing.perturber(kind, probability, seed)
     kinds = list(perturber.probabilities)
-    a, b = (languages.canonical(code or languages.UNKNOWN) for code in (source_lang, target_lang))
-    with inputs.filter_input(path, PlainFiles(source, references or ()), source_lang, target_lang, output) as given:
+    plain = PlainFiles(source, references or ())
+    with inputs.filter_input(paths or (), plain, source_lang, target_lang, output) as given:
         if isinstance(given, Rows) or inputs.wants_table(output, layout):
-            table = given if isinstance(given, Rows) else inputs.as_table(given, path or source, a, b)
+            table = given if isinstance(given, Rows) else given.as_table()
             with table_writer(output, layout, table.settings, text_column="source") as write:
                 for part in perturber.table(table):
                     write(part)
         elif len(kinds) == 1:
-            inputs.write_lines(perturber.text(inputs.as_table(given, path or source, a, b), kinds[0]), output)
+            inputs.write_lines(perturber.text(given.as_table(), kinds[0]), output)
         else:
             raise UsageError("Text takes one perturbation at a time. Add --kind misspell or --kind case.")
     perturber.report()

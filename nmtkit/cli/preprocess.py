@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from nmtkit.cli import options
 from nmtkit.errors import InputError, UsageError
-from nmtkit.progress import say
+from nmtkit.progress import say, warn
 from nmtkit.text import languages
 lazy from nmtkit.corpus import prepare, sources
 lazy from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary
@@ -38,9 +38,9 @@ def preprocess(
 ) -> None:
     """Clean text, learn a vocabulary, and write a data folder.
 
-    Text is one file a language (lines or WMT's SGML) or a table (TSV, CSV, .xlsx, JSON Lines, Parquet, TMX), plain or
-    compressed (gz, bz2, xz, zst). Blank, repeated and overlong rows are dropped from the training text, and so is any
-    sentence of a validation or test set.
+    Text is one file a language (lines or WMT's SGML) or a table (TSV, CSV, .xlsx, JSON Lines, Parquet, TMX, WMT's
+    XML), plain or compressed (gz, bz2, xz, zst). Blank, repeated and overlong rows are dropped from the training text,
+    and so is any sentence of a validation or test set.
 
     \b
       nmtkit preprocess corpus --langs en,fr -o data
@@ -57,6 +57,12 @@ def preprocess(
         sources.parse_columns(columns, pair),
     )  # fmt: skip
     found = sources.find(folder, pair, train or (), valid, test or (), mono or ())
+    lacking = [language for language, paths in found.mono.items() if not paths]
+    if lacking and not unpair and (lone := [str(path) for paths in found.mono.values() for path in paths]):
+        warn(
+            f"training will pass over {', '.join(lone)}, as it needs monolingual text in {' and '.join(lacking)} too. "
+            f"Add --mono {lacking[0]}=FILE, or --unpair."
+        )
     manifest = prepare.prepare(found, pair, output, settings, _existing_vocabulary(vocab, pair) if vocab else None)
     for name, counts in manifest.counts.items():
         say(

@@ -10,14 +10,15 @@ lazy from nmtkit.cli import inputs
 lazy from nmtkit.decoding.job import Job
 lazy from nmtkit.tables.output import table_writer
 lazy from nmtkit.tables.plain import PlainFiles
-lazy from nmtkit.tables.rows import Rows
 
 
 def translate(
     model: Annotated[
         Path, Argument(metavar="MODEL", help="A run, a checkpoint folder, or a Hugging Face OWNER/NAME or folder.")
     ],
-    path: options.Input = None,
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="[INPUT]...", help="Text, or one or more tables. Default: stdin.")
+    ] = None,
     source_lang: options.From = None,
     target_lang: options.To = None,
     output: options.FilterOutput = files.STANDARD,
@@ -59,14 +60,13 @@ def translate(
 
     def read_and_write() -> None:
         files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
-        named = job.direction(source_lang, target_lang) if references else (source_lang, target_lang)
-        with inputs.filter_input(path, PlainFiles(source, references or ()), *named, output) as given:
-            if not isinstance(given, Rows):
-                direction = job.direction(*named)
+        plain = PlainFiles(source, references or ())
+        with inputs.filter_input(paths or (), plain, source_lang, target_lang, output, job.direction) as given:
+            if isinstance(given, inputs.Text):
                 if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):
-                    inputs.write_lines(job.text(given, direction), output)
+                    inputs.write_lines(job.text(given.blocks, given.direction), output)
                     return
-                given = inputs.as_table(given, path or source, *direction)
+                given = given.as_table()
             with table_writer(output, layout, given.settings) as write:
                 for part in job.table(given.sample(limit) if limit else given, score_references):
                     write(part)

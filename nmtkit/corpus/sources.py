@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from nmtkit import progress
 from nmtkit.errors import InputError, UsageError
 from nmtkit.tables import parallel
 from nmtkit.tables.parallel import Pair
@@ -12,6 +13,7 @@ from nmtkit.tables.plain import named
 from nmtkit.text import languages
 
 type Files = list[Path]  # two line files, or one table
+_VALID = "valid", "dev", "validation", "val"  # the first that is there
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,15 @@ def find(
         raise InputError(f"{folder} is not a folder. Give a single file or a prefix with --train.")
     present = _present(folder, pair) if folder else {}
     found_tests = {name: path for name, path in present.items() if name.startswith("test")}
-    valid = valid or present.get("valid")
+    valid = valid or next((present[name] for name in _VALID if name in present), None)
     sources = Sources(
         [parallel.locate(path, pair) for path in train or filter(None, [present.get("train")])],
         parallel.locate(valid, pair) if valid else None,
         {name: parallel.locate(path, pair) for name, path in (_named_tests(tests) or found_tests).items()},
         _mono(folder, pair, mono),
     )
+    if folder:
+        _name_unread(folder, sources)
     if not sources.train and not all(sources.mono.values()):
         a, b = pair
         where = f"{folder} has no train.{a} and train.{b}, nor mono.{a} and mono.{b}" if folder else "No text was given"
@@ -57,9 +61,17 @@ def find(
     return sources
 
 
+def _name_unread(folder: Path, sources: Sources) -> None:
+    read = {path.resolve() for path in sources.paths}
+    read |= {parent for path in read for parent in path.parents}
+    unread = [x.name for x in sorted(folder.iterdir()) if not x.name.startswith(".") and x.resolve() not in read]
+    if unread:
+        progress.say(f"{folder}: not reading {', '.join(unread)}.")
+
+
 def _present(folder: Path, pair: Pair) -> dict[str, Path]:
     names = {re.sub(r"-(src|ref)$", "", path.name.partition(".")[0]) for path in folder.iterdir()}
-    names = {name for name in names if re.fullmatch(r"train|valid|test(-[\w-]+)?", name)}
+    names = {name for name in names if re.fullmatch(r"train|test(-[\w-]+)?", name) or name in _VALID}
     found = {name: parallel.variants(folder / name) for name in sorted(names)}
     return {
         name: folder / name
@@ -97,10 +109,12 @@ def _mono(folder: Path | None, pair: Pair, arguments: Sequence[str]) -> dict[str
 
 
 def parse_columns(text: str | None, pair: Pair) -> dict[str, str]:
-    columns = {}
+    columns: dict[str, str] = {}
     for item in text.split(",") if text else ():
         language, equals, column = item.partition("=")
         if not equals:
             raise UsageError(f"--columns takes a header or a position for each language: {pair[0]}=1,{pair[1]}=2.")
-        columns[languages.require(language.strip(), pair, "--langs")] = column.strip()
+        language = languages.require(language.strip(), pair, "--langs")
+        if columns.setdefault(language, column.strip()) != column.strip():
+            raise UsageError(f"--columns gives {language} both {columns[language]} and {column.strip()}. Keep one.")
     return columns

@@ -1,5 +1,6 @@
 """A bilingual word list with scored candidates, and its file."""
 
+import codecs
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,14 +79,17 @@ class Lexicon:
     def load(path: Path, languages: Sequence[str] = ()) -> Lexicon:
         """A file of `save`, or, given its two languages, a word list."""
         with lines.reading(path) as stream:
-            if lines.is_parquet(stream):
-                table = Parquet(stream, path).read()
-                rows = [table.column_names, *(list(row.values()) for row in table.to_pylist())]
-            else:
-                text = [line for block in lines.blocks(stream, str(path)) for line in block]
-                if languages and not (text and text[0].startswith(COLUMNS[0])):
-                    return Lexicon._of_list(WordList.parse(text, path, languages), languages)
-                rows = [output.tsv_cells(line) if "\\" in line else line.split("\t") for line in text]
+            content = stream.read()
+        if lines.is_parquet(stream := lines.from_bytes(content)):
+            table = Parquet(stream, path).read()
+            rows = [table.column_names, *(list(row.values()) for row in table.to_pylist())]
+        elif not languages or content.removeprefix(codecs.BOM_UTF8).startswith(COLUMNS[0].encode()):
+            text = (line for block in lines.blocks(stream, str(path)) for line in block)
+            rows = [output.tsv_cells(line) if "\\" in line else line.split("\t") for line in text]
+        else:
+            rows = []
+        if languages and not (rows and rows[0][0].startswith(COLUMNS[0])):
+            return Lexicon._of_list(WordList.parse(content, path, languages), languages)
         if not rows or tuple(rows[0]) != COLUMNS:
             raise InputError(f"{path}, line 1: expected the columns {', '.join(COLUMNS)}. Make it with `nmtkit embed`.")
         entries = []

@@ -1,13 +1,16 @@
 """A user's own list of words and their translations."""
 
-import csv
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
+from nmtkit import progress
 from nmtkit.errors import InputError
 from nmtkit.lexicon.units import plain
-from nmtkit.tables import lines
+from nmtkit.tables import delimited, lines, parallel
+from nmtkit.tables.columns import Columns, used_width
 
 type Pair = tuple[str, str]
 
@@ -16,38 +19,25 @@ type Pair = tuple[str, str]
 class WordList:
     path: Path
     rows: list[Pair]
-    header: Pair | None  # the columns' languages, if the first line names them
+    header: Pair | None  # the columns' languages, if the file names them
 
     @staticmethod
-    def parse(text: Sequence[str], path: Path, languages: Sequence[str]) -> WordList:
-        """Two columns, parted by a tab, by spaces as in MUSE's dictionaries, or as CSV."""
-        filled = [(number, line) for number, line in enumerate(text, 1) if line.strip(" \t,;")]
-        separator = next((sign for sign in ";," if all(sign in line for _, line in filled)), None)
-        rows = []
-        for number, line in filled:
-            if "\t" in line or not separator:
-                cells = line.split("\t" if "\t" in line else None)
-            else:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            cells = [cell.strip() for cell in cells if cell.strip()]
-            if len(cells) != 2:
-                raise InputError(
-                    f"{path}, line {number}: expected two columns, a word and its translation, but found "
-                    f"{len(cells)}. Put a tab between them, and each further translation on a line of its own."
-                )
-            rows.append((cells[0], cells[1]))
-        codes = {language.lower(): language for language in languages}
-        header = None
-        if rows and {cell.lower() for cell in rows[0]} == set(codes):
-            first, second = rows.pop(0)
-            header = codes[first.lower()], codes[second.lower()]
-        if not rows:
+    def parse(content: bytes, path: Path, languages: Sequence[str]) -> WordList:
+        """Any table that `preprocess` reads, or two words a line as in MUSE's dictionaries."""
+        columns = _TwoColumns(languages)
+        found = [(a.strip(), b.strip()) for a, b in _cells(content, path, columns)]
+        if not (rows := [row for row in found if all(row)]):
             raise InputError(f"{path} has no words. Give a word and its translation on each line.")
-        return WordList(path, rows, header)
+        if halves := [a or b for a, b in found if bool(a) != bool(b)]:
+            progress.say(
+                f"{path}: leaving out {progress.counted(len(halves), 'row')} with one side, such as {halves[0]!r}."
+            )
+        return WordList(path, rows, (languages[0], languages[1]) if columns.are_named else None)
 
     @staticmethod
     def load(path: Path, languages: Sequence[str]) -> WordList:
-        return WordList.parse(lines.read_lines(path), path, languages)
+        with lines.reading(path) as stream:
+            return WordList.parse(stream.read(), path, languages)
 
     def pairs(self, languages: Sequence[str], known: Sequence[Container[str]]) -> list[Pair]:
         """Lower-cased, in the order of `languages`. Without a header, each language's `known` words tell the order."""
@@ -62,3 +52,52 @@ class WordList:
                 f"No word of {self.path} occurs in the {' or '.join(languages)} text. Give a list for these languages."
             )
         return orders[found.index(max(found))]
+
+
+class _TwoColumns(Columns):
+    """Two columns need no header, since the corpus can tell their order."""
+
+    are_named = True
+
+    def without_header(self, path: Path, first: Sequence[Any]) -> list[int] | None:
+        self.are_named = False
+        return [0, 1] if len(first) >= 2 >= used_width(first) else None
+
+    def unknown(self, name: str, found: str, cells: Iterable[Any], numbered: bool = True) -> InputError:
+        return InputError(
+            f"{name}: expected two columns, a word and its translation, but {found} {self.shown(cells)}. "
+            f"Keep two, or head them {' and '.join(self.languages)}."
+        )
+
+
+def _cells(content: bytes, path: Path, columns: Columns) -> Iterator[Sequence[str]]:
+    """Word lists go by any name, so their text says what parts the cells."""
+    stream = lines.from_bytes(content)
+    if lines.is_parquet(stream) or lines.suffix(path) in set(parallel.TABLE_SUFFIXES) - {".tsv", ".csv"}:
+        return parallel.rows(parallel.stream_blocks(stream, path, columns))
+    lines.refuse_structured(stream, path)
+    text = list(chain.from_iterable(lines.blocks(stream, str(path))))
+    filled = [line for line in text if line.strip()]
+    mostly = {sign for sign in "\t,;" if 2 * sum(sign in line for line in filled) >= len(filled)}
+    if mostly and "\t" not in mostly:
+        return delimited.read_csv(lines.from_bytes(content), path, columns)
+    title = next((number for number, line in enumerate(text) if "\t" in line), 0) if mostly else 0
+    tabbed = [*text[:title], *_tabbed(text[title:], title + 1, path)]
+    return delimited.read_tsv(lines.from_bytes(lines.encode(tabbed)), path, columns)
+
+
+def _tabbed(text: Sequence[str], first: int, path: Path) -> Iterator[str]:
+    """One tab between two words, where a list has spaces or lines them up with several tabs."""
+    is_wide = any(len(_filled(line.split("\t"))) > 2 for line in text)
+    for number, line in enumerate(text, first):
+        cells = _filled(line.split("\t")) if "\t" in line else line.split()
+        if "\t" not in line and len(cells) not in (0, 2):
+            raise InputError(
+                f"{path}, line {number}: expected two columns, a word and its translation, but found "
+                f"{len(cells)}. Put a tab between them, and each further translation on a line of its own."
+            )
+        yield "\t".join(cells) if len(cells) == 2 and not is_wide else line
+
+
+def _filled(cells: Iterable[str]) -> list[str]:
+    return [cell for cell in cells if cell.strip()]

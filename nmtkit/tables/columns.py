@@ -16,7 +16,7 @@ HEAD_ROWS = 30  # the header is among these
 MOST_COLUMNS = 16_384  # as in a spreadsheet
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     languages: Sequence[str]
     given: Mapping[str, str] = field(default_factory=dict)  # by language: a header, or a position from 1
@@ -55,25 +55,31 @@ class Columns:
 
     def without_header(self, path: Path, first: Sequence[Any]) -> list[int] | None:
         """Positions from --columns, or from a name: `news.fr-en.tsv` holds French first. --langs never decides."""
-        filled = max(_used(first), min(len(first), len(self.languages)))
+        filled = max(used_width(first), min(len(first), len(self.languages)))
         if filled == len(self.languages) == 1:
             return [0]
         if all(self.given.get(language, "").isdecimal() for language in self.languages):
             return _distinct([_place([""] * len(first), self.given[language], "") for language in self.languages])
+        if filled != 2 or len(self.languages) != 2 or self.given:
+            return None
         parts = path.name.casefold().replace("_", "-").split(".")
-        for places in ([0, 1], [1, 0]) if filled == len(self.languages) == 2 and not self.given else ():
+        for places in ([0, 1], [1, 0]):
             direction = "-".join(self.languages[place] for place in places).casefold()
             if any(f"-{part}".endswith(f"-{direction}") for part in parts):
                 return places
-        return None
+        ends = (part.split("-")[-2:] for part in parts)  # other spellings, as in `news.eng-fra.tsv`
+        return next(filter(None, (_distinct(self.each(end, str(path))) for end in ends if len(set(end)) == 2)), None)
 
-    def unknown(self, name: str, found: str, cells: Iterable[Any]) -> InputError:
-        shown = ", ".join(repr(str(cell)[:30]) for cell in islice(cells, 12))
-        example = ",".join(f"{language}={n}" for n, language in enumerate(self.languages, 1))
+    def unknown(self, name: str, found: str, cells: Iterable[Any], numbered: bool = True) -> InputError:
+        example = ",".join(f"{language}={n if numbered else 'NAME'}" for n, language in enumerate(self.languages, 1))
         return InputError(
-            f"Cannot tell which columns of {name} hold {' and '.join(self.languages)}: {found} {shown}. "
-            f"Name or number them, as in --columns {example}."
+            f"Cannot tell which columns of {name} hold {' and '.join(self.languages)}: {found} {self.shown(cells)}. "
+            f"Put those codes there, or use `preprocess --columns {example}`."
         )
+
+    @staticmethod
+    def shown(cells: Iterable[Any]) -> str:
+        return ", ".join(repr(str(cell)[:30]) for cell in islice(cells, 12))
 
     def _coded(self, header: Sequence[str], language: str, name: str) -> int | None:
         names = languages.matching(language, header, self.languages)
@@ -107,7 +113,7 @@ def is_filled(cells: Iterable[Any]) -> bool:
     return any(str(cell).strip() for cell in cells)
 
 
-def _used(cells: Sequence[Any]) -> int:
+def used_width(cells: Sequence[Any]) -> int:
     """The width of a row without the empty cells at its end."""
     return max((place for place, cell in enumerate(cells, 1) if is_filled([cell])), default=0)
 
@@ -120,7 +126,9 @@ def find_header(head: Sequence[Row], columns: Columns, name: str) -> tuple[int, 
     lone = all(len(cells) < 2 for _, cells in head)  # a list of sentences, any of which may look like a code
     for number, (_, cells) in enumerate(head[:1] if lone else head):
         if places := columns.in_header(cells, name):
-            return number, places
+            below = [cells for _, cells in head[number + 1 :] if is_filled(cells)]
+            is_labelled = below and all(columns.in_header(cells, name) for cells in below)  # as in `7 eng Go.`
+            return None if is_labelled else (number, places)
     return None
 
 
@@ -144,7 +152,7 @@ def pick(rows: Iterator[Row], columns: Columns, path: Path, name: str, cure: str
     if top > filled[0]:
         progress.say(f"{name}: the table starts at line {head[top][0]}; what is above it is taken for a title.")
     top_line, first = head[top]
-    least = max(max(places) + 1, _used(first))
+    least = max(max(places) + 1, used_width(first))
     empty: list[int] = []  # rows that count only if text follows
     for line, cells in chain(head[start:], rows):
         if not is_filled(cells):

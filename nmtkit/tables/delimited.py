@@ -50,17 +50,24 @@ def read_csv(stream: io.BufferedReader, path: Path, columns: Columns) -> Iterato
 
 
 def _lines(stream: io.BufferedReader, path: Path) -> Iterator[str]:
+    lines.refuse_structured(stream, path)
     return chain.from_iterable(lines.blocks(stream, str(path)))
 
 
 def _parsed(text: Iterable[str], separator: str, path: Path, strict: bool = True) -> Iterator[Row]:
     reader = csv.reader((f"{line}\n" for line in text), delimiter=separator, skipinitialspace=True, strict=strict)
+    csv.field_size_limit(max(csv.field_size_limit(), lines.MOST_LINE_BYTES))  # else a cell ends at 131,072 characters
     line = 1
     try:
         for cells in reader:
             yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise InputError(
+                f"{path}, line {line}: a cell is longer than {lines.MOST_LINE_BYTES >> 20} MB. "
+                "Close its quote, or give one sentence a cell."
+            ) from error
         raise InputError(
             f"{path}, line {line}: broken quoting ({error}). Close the quote, and double each one inside a cell."
         ) from error

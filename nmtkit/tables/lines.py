@@ -19,7 +19,7 @@ from typing import Any, BinaryIO, cast
 from nmtkit import files
 from nmtkit.errors import InputError
 from nmtkit.progress import counted
-from nmtkit.tables import sgml
+from nmtkit.tables import sgml, structured
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 MOST_LINE_BYTES = 16 << 20
@@ -34,6 +34,8 @@ def uncompressed(path: Path) -> Path:
 @contextmanager
 def reading(path: Path) -> Iterator[io.BufferedReader]:
     if path == files.STANDARD:
+        if sys.stdin is None:
+            raise InputError("stdin is closed. Name an input file.")
         yield cast(io.BufferedReader, sys.stdin.buffer)
         return
     with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
@@ -66,6 +68,10 @@ def rewindable(stream: io.BufferedReader) -> Iterator[io.BufferedReader]:
         shutil.copyfileobj(stream, copy)
         copy.seek(0)
         yield cast(io.BufferedReader, copy)
+
+
+def from_bytes(content: bytes) -> io.BufferedReader:
+    return io.BufferedReader(cast(io.RawIOBase, io.BytesIO(content)))
 
 
 def is_parquet(stream: io.BufferedReader) -> bool:
@@ -101,7 +107,10 @@ def blocks(stream: io.BufferedReader, name: str) -> Iterator[list[str]]:
 
 
 def _paused(stream: io.BufferedReader) -> bool:
-    return not stream.seekable() and not select.select([stream], [], [], _PAUSE_SECONDS)[0]
+    try:
+        return not stream.seekable() and not select.select([stream], [], [], _PAUSE_SECONDS)[0]
+    except OSError:  # Windows can wait for sockets alone, so there a line is never held back
+        return True
 
 
 def _decode(data: bytearray, name: str, done: int) -> list[str]:
@@ -118,7 +127,14 @@ def _decode(data: bytearray, name: str, done: int) -> list[str]:
 def sentences(stream: io.BufferedReader, path: Path) -> Iterator[list[str]]:
     """Blocks of a text's lines, or the segments of an SGML file."""
     found = blocks(stream, files.display(path))
-    return iter([sgml.segments(chain.from_iterable(found), path)]) if suffix(path) in sgml.SUFFIXES else found
+    if suffix(path) in sgml.SUFFIXES:
+        return iter([sgml.segments(chain.from_iterable(found), path)])
+    refuse_structured(stream, path)
+    return found
+
+
+def refuse_structured(stream: io.BufferedReader, path: Path) -> None:
+    structured.refuse(path, suffix(path), stream.peek(1 << 12))
 
 
 def read_blocks(path: Path) -> Iterator[list[str]]:
@@ -131,23 +147,40 @@ def read_lines(path: Path) -> list[str]:
 
 
 def aligned(paths: Sequence[Path]) -> Iterator[list[list[str]]]:
-    """Equally long blocks of files whose lines belong together. Any difference in length is refused."""
+    """Equally long blocks of files whose lines belong together."""
     distinct = list(dict.fromkeys(paths))  # a pipe can be read only once
-    _require_one_order([path for path in distinct if suffix(path) in sgml.SUFFIXES and path.is_file()])
-    first, *rest = (read_blocks(path) for path in distinct)
+    for found in in_step([(path, read_blocks(path)) for path in distinct]):
+        yield [found[distinct.index(path)] for path in paths]
+
+
+def in_step(texts: Sequence[tuple[Path, Iterable[list[Any]]]]) -> Iterator[list[list[Any]]]:
+    """Cut the texts' blocks alike. A difference in length is refused, unless it is only blank lines at the end."""
+    _require_one_order([path for path, _ in texts if suffix(path) in sgml.SUFFIXES and path.is_file()])
+    first, *rest = (found for _, found in texts)
     others = [chain.from_iterable(other) for other in rest]
-    counts = [0] * len(distinct)
+    counts = [0] * len(texts)
+    uneven = False
     for block in first:
         found = [block, *(list(islice(other, len(block))) for other in others)]
         counts = [count + len(lines) for count, lines in zip(counts, found, strict=True)]
-        if len(set(counts)) == 1:
-            yield [found[distinct.index(path)] for path in paths]
-    for path, count, other in zip(distinct[1:], counts[1:], others, strict=True):
-        if (count := count + sum(1 for _ in other)) != counts[0]:
-            raise InputError(
-                f"{files.display(distinct[0])} has {counted(counts[0], 'line')} but {files.display(path)} has "
-                f"{count:,}. They must match line for line: look for a missing or broken line."
-            )
+        shared = min(map(len, found))
+        uneven = uneven or any(_is_text(line) for lines in found for line in lines[shared:])
+        if shared and not uneven:
+            yield [lines[:shared] for lines in found]
+    for number, other in enumerate(others, 1):
+        for line in other:
+            counts[number] += 1
+            uneven = uneven or _is_text(line)
+    if uneven:
+        odd = next(number for number, count in enumerate(counts) if count != counts[0])
+        raise InputError(
+            f"{files.display(texts[0][0])} has {counted(counts[0], 'line')} but {files.display(texts[odd][0])} has "
+            f"{counts[odd]:,}. They must match line for line: look for a missing or broken line."
+        )
+
+
+def _is_text(line: str | None) -> bool:
+    return bool(line and line.strip())
 
 
 def _require_one_order(paths: Sequence[Path]) -> None:

@@ -19,7 +19,7 @@ from nmtkit.tables.schema import Settings
 
 type Write = Callable[[pa.Table], None]
 _BY_SUFFIX = {".tsv": "tsv", ".jsonl": "jsonl", ".txt": "text", ".parquet": "parquet"}
-_ONLY_READ = (".csv", ".xlsx", ".json", ".tmx", ".sgm")
+_ONLY_READ = (".csv", ".xlsx", ".json", ".tmx", ".sgm", ".xml")
 _ESCAPES = {"\\": r"\\", "\t": r"\t", "\n": r"\n", "\r": r"\r"}
 _UNESCAPES = {escape: sign for sign, escape in _ESCAPES.items()}
 _VIEW = ("step", "id", "rank", "perturbation", "source", "hypothesis", "reference")

@@ -4,11 +4,12 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
 from nmtkit.errors import InputError
-from nmtkit.tables import delimited, lines, parquet, records, sgml, workbook
+from nmtkit.tables import delimited, lines, parquet, records, sgml, wmt_xml, workbook
 from nmtkit.tables.columns import Columns
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text import languages
@@ -22,14 +23,14 @@ READERS: dict[str, Callable[[io.BufferedReader, Path, Columns], Iterator[Sequenc
     ".ndjson": records.read_jsonl,
     ".json": records.read_jsonl,
     ".tmx": records.read_tmx,
+    wmt_xml.SUFFIX: wmt_xml.read,
 }
 TABLE_SUFFIXES = (*READERS, ".parquet")
-_UNREAD = {".xls", ".ods", ".numbers", ".docx", ".pdf", ".zip", ".tar", ".tgz", ".xml", ".xlf", ".xliff", ".po"}
 _BLOCK_CHARACTERS = 2 << 20
 
 
 def variants(prefix: Path) -> dict[str, list[Path]]:
-    """The files `prefix.X`, plain or compressed, by X: a language code or a table's suffix.
+    """The files `prefix.X`, plain or compressed, by X: a language or a table's suffix.
 
     WMT's `prefix-src.X.sgm` and `prefix-ref.X.sgm` count too, and so does `prefix.X.txt`.
     """
@@ -38,8 +39,9 @@ def variants(prefix: Path) -> dict[str, list[Path]]:
     for path in sorted(prefix.parent.iterdir()) if prefix.parent.is_dir() else ():
         if path.name.startswith(f"{prefix.name}.") and lines.suffix(path) in TABLE_SUFFIXES:
             found.setdefault(lines.suffix(path), []).append(path)
-        elif (named := text.fullmatch(lines.uncompressed(path).name)) and languages.is_code(named[1]):
-            found.setdefault(languages.canonical(named[1]), []).append(path)
+        elif named := text.fullmatch(lines.uncompressed(path).name):
+            language = languages.canonical(named[1]) if languages.is_code(named[1]) else named[1]
+            found.setdefault(language, []).append(path)
     return found
 
 
@@ -80,23 +82,26 @@ def blocks(paths: Sequence[Path], columns: Columns) -> Iterator[pa.Table]:
     if len(paths) > 1:
         yield from (_table(block, columns) for block in lines.aligned(paths))
         return
-    (path,) = paths
+    with lines.reading(paths[0]) as stream:
+        yield from stream_blocks(stream, paths[0], columns)
+
+
+def stream_blocks(stream: io.BufferedReader, path: Path, columns: Columns) -> Iterator[pa.Table]:
     suffix, alone = lines.suffix(path), len(columns.languages) == 1
-    if suffix in _UNREAD:
-        raise InputError(f"{path}: {suffix} files are not read. Unpack it, or save it as text, CSV, .xlsx or TMX.")
     if suffix in sgml.SUFFIXES and not alone:
         raise InputError(f"{path} holds one language. Give the prefix of both files, as in `news` for news-src.en.sgm.")
-    with lines.reading(path) as stream:
-        if lines.is_parquet(stream) or suffix == ".parquet":
-            yield from _parquet_blocks(Parquet(stream, path), columns)
-        elif alone and suffix not in READERS:
-            yield from (_table([block], columns) for block in lines.sentences(stream, path))
-        else:
-            yield from _gathered(READERS.get(suffix, delimited.read_tsv)(stream, path, columns), columns)
+    if lines.is_parquet(stream) or suffix == ".parquet":
+        return _parquet_blocks(Parquet(stream, path), columns)
+    if alone and suffix not in READERS:
+        return (_table([block], columns) for block in lines.sentences(stream, path))
+    return _gathered(READERS.get(suffix, delimited.read_tsv)(stream, path, columns), columns)
 
 
 def read_pairs(paths: Sequence[Path], pair: Pair, columns: Mapping[str, str]) -> Iterator[Pair]:
-    found = blocks(paths, Columns(pair, columns))
+    return rows(blocks(paths, Columns(pair, columns)))
+
+
+def rows(found: Iterable[pa.Table]) -> Iterator[tuple[Any, ...]]:
     return (row for block in found for row in zip(*block.to_pydict().values(), strict=True))
 
 

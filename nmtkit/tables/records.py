@@ -50,7 +50,7 @@ def _pick(records: Iterable[Record], columns: Columns, path: Path) -> Iterator[S
             break
         yield ["" if key is None else _text(record[key], key, where) for key in found]
     if names and not complete:
-        raise columns.unknown(str(path), "it has", names)
+        raise columns.unknown(str(path), "it has", names, numbered=False)
 
 
 def _text(value: Any, key: str, where: str) -> str:

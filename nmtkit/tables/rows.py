@@ -55,10 +55,10 @@ class Rows:
     def of_parts(parts: Sequence[Part], schema: pa.Schema, name: str, settings: Settings) -> Rows:
         typed = pa.schema([(column.name, TYPES.get(column.name, column.type)) for column in schema])
         rows = Rows(name, typed, settings)
-        rows.require(*_REQUIRED)
+        rows.require(*REQUIRED)
         for part in parts:
             keys = _conform(part.read([key for key in _KEY_SCHEMA.names if key in schema.names]), _KEY_SCHEMA, name)
-            if blank := [column for column in _REQUIRED if keys[column].null_count]:
+            if blank := [column for column in REQUIRED if keys[column].null_count]:
                 raise InputError(f"{name}: column {blank[0]} has empty cells. Every row needs one.")
             numbers = defaultdict(list)
             for number, key in enumerate(zip(*(cells(keys, name) for name in Group._fields), strict=True)):
@@ -171,7 +171,7 @@ class Rows:
         return (_conform(part.read(None), self.schema, part.origin) for part in self.index[group])
 
 
-_REQUIRED = "test_set", "id", "source_lang", "target_lang"
+REQUIRED = "test_set", "id", "source_lang", "target_lang"
 _KEY_SCHEMA = pa.schema([(name, TYPES[name]) for name in (*Group._fields, "id")])
 _CURES = {
     "hypothesis": "Pass it through `nmtkit translate` first, or give --hypothesis FILE.",

@@ -22,12 +22,14 @@ def segments(lines: Iterable[str], path: Path) -> list[str]:
         inside, *after = _END.split(part)
         if len(after) != 1:
             raise InputError(f"{path}: segment {len(found) + 1} needs one <seg> and one </seg>. Is the file cut off?")
-        found.append(
-            _ENTITY.sub(lambda entity: _ENTITIES[entity[0]], " ".join(map(str.strip, inside.strip().split("\n"))))
-        )
+        found.append(_ENTITY.sub(lambda entity: _ENTITIES[entity[0]], unwrapped(inside)))
     if not found:
         raise InputError(f"{path} has no <seg> elements, so it is not WMT's SGML. If it is plain text, rename it.")
     return found
+
+
+def unwrapped(segment: str) -> str:
+    return " ".join(map(str.strip, segment.strip().split("\n")))
 
 
 def documents(lines: Iterable[str]) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ from nmtkit.text.languages import UNKNOWN
 
 KEY = (*Group._fields, "perturbation")
 _LINE = 130
+_FORMULA = re.compile(r'[" ]*[=+@-](?![\d.]+$)')  # a signed number is none
 _LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -38,7 +39,8 @@ class Summary:
             return json.dumps(rows, ensure_ascii=False, indent=2) + "\n"
         if layout == "tsv":
             columns = list(dict.fromkeys(name for row in self.rows for name in row))
-            text = [tsv_line(columns), *(tsv_line(_flat(row.get(name)) for name in columns) for row in self.rows)]
+            body = ([_flat(row.get(name)) for name in columns] for row in self.rows)
+            text = [spreadsheet_line(cells) for cells in (columns, *body)]
         else:
             text = _LAYOUTS[layout](*self.grid(), self._remarks())
         return "".join(f"{line}\n" for line in text)
@@ -66,6 +68,11 @@ class Summary:
         notes = dict.fromkeys(note for row in self.rows for note in row.get("notes", ()))
         signatures = [f"{name}: {signature}" for name, signature in self.signatures.items()]
         return [printable(line) for line in (*notes, "Brackets hold 95% bootstrap intervals.", *signatures)]
+
+
+def spreadsheet_line(cells: Iterable[Any]) -> str:
+    """TSV in which text that a spreadsheet would run as a formula gets its mark for text."""
+    return tsv_line(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells)
 
 
 def _flat(cell: Any) -> Any:

@@ -1,8 +1,12 @@
 """Language codes and translation directions."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import permutations
+
+lazy import langcodes
+lazy from langcodes.registry_parser import parse_registry
 
 from nmtkit.errors import InputError, UsageError
 
@@ -38,14 +42,48 @@ def parse_pair(text: str) -> tuple[str, str]:
 def matching(code: str, names: Iterable[str], others: Iterable[str] = ()) -> list[str]:
     """The names that spell `code`, or failing that a wider or narrower one that none of `others` spells.
 
-    So `en` finds `EN`, else `en_US`; `pt-BR` finds `pt`, and never `pt-PT`.
+    So `en` finds `EN`, else `en_US`, else `eng`, else `English`; `pt-BR` finds `pt`, and never `pt-PT`.
     """
+    names, others = list(dict.fromkeys(names)), set(others) - {code}
     codes = {name: canonical(name.strip()) for name in names if is_code(name.strip())}
+    if found := _closest(code, codes, others):
+        return found
+    short = {name: _shortest(spelt) for name, spelt in codes.items() if spelt not in others}
+    code, others = _shortest(code), set(map(_shortest, others))
+    if (found := _closest(code, short, others)) or primary(code) in others:
+        return found
+    return [name for name in names if name.strip().casefold() in _english_names().get(primary(code), ())]
+
+
+def _closest(code: str, codes: Mapping[str, str], others: Collection[str]) -> list[str]:
     return [name for name, found in codes.items() if found == code] or [
         name
         for name, found in codes.items()
         if found not in others and (found.startswith(f"{code}-") or code.startswith(f"{found}-"))
     ]
+
+
+def _shortest(code: str) -> str:
+    """`fra`, `fre` and `fra-Latn` are all `fr`."""
+    try:
+        return langcodes.standardize_tag(code)
+    except langcodes.LanguageTagError:
+        return code
+
+
+@cache
+def _english_names() -> dict[str, set[str]]:
+    """By code, from IANA's registry, in which Greek is `Modern Greek (1453-)`."""
+    return {
+        entry["Subtag"]: {re.sub(r"^Modern | \(.*", "", name).casefold() for name in entry["Description"]}
+        for entry in parse_registry()
+        if entry["Type"] == "language"
+    }
+
+
+def named_direction(source: str | None, target: str | None) -> Direction:
+    """`--from` and `--to` as the labels of text that does not say what languages it is in."""
+    return canonical(source or UNKNOWN), canonical(target or UNKNOWN)
 
 
 def require(code: str, available: Sequence[str], owner: str) -> str:

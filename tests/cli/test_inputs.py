@@ -4,14 +4,19 @@ import json
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import typer.main
 
+from nmtkit import api
 from nmtkit.analysis.lrp import maps
+from nmtkit.cli.main import app
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.tables.lines import read_lines
 
 LANGS = "--langs", "en,fr"
+MODEL = Path(__file__).parent.parent / "releases/0.1/finished"
 
 
 @pytest.mark.parametrize(("name", "line"), [("latin1.fr", 3), ("utf16.fr", 1)])
@@ -126,3 +131,47 @@ def test_relevance_takes_batches_that_do_not_grow_with_the_corpus(nmtkit, run, c
     few = max(sizes)
     nmtkit(*options, "--limit", "all")
     assert max(sizes) < 2 * few
+
+
+def test_no_option_drops_an_earlier_value(nmtkit):
+    for name, command in typer.main.get_command(app).commands.items():
+        for option in command.params:
+            if option.param_type_name == "option" and not (option.multiple or option.is_flag):
+                twice = option.opts[0], "1", option.opts[-1], "2"
+                nmtkit.refuses(name, *twice, saying=f"{option.opts[0]} takes one value, but got '1' and '2'")
+    assert nmtkit("perturb", "--kind", "case", "--kind=case", "--probability", 0, stdin="a").lines == ["a"]
+    nmtkit.refuses("preprocess", "--columns", "en=1,EN=2", *LANGS, "-o", "data", saying="both 1 and 2")
+
+
+def test_tables_of_bare_sources_are_translated_as_in_python(nmtkit):
+    tables = {"one": pa.table({"source": ["A dog.", "A cat."], "n": [7, 8]}), "two": pa.table({"source": ["A cook."]})}
+    for name, table in tables.items():
+        pq.write_table(table, f"{name}.parquet")
+    rows = nmtkit("translate", MODEL, "one.parquet", "two.parquet", "--from", "en", "--beam", 1).rows
+    assert [(row["test_set"], row["id"], row["n"]) for row in rows] == [("one", 0, 7), ("one", 1, 8), ("two", 0, None)]
+    for given in (list(tables.values()), ["one.parquet", "two.parquet"]):
+        expected = api.load(MODEL).translate_table(given, source_lang="en", beam=1)
+        for column in ("source", "hypothesis", "source_lang", "target_lang"):
+            assert [row[column] for row in rows] == expected[column].to_pylist()
+
+
+def test_ids_run_on_through_a_long_bare_table(nmtkit):
+    pq.write_table(pa.table({"source": ["a"] * 5}), "a.parquet", row_group_size=2)
+    assert [row["id"] for row in nmtkit("perturb", "a.parquet", "--kind", "case").rows] == [*range(5)] * 2
+
+
+def test_bare_translations_are_systems_named_by_their_files(nmtkit):
+    for name, text in (("right", "oui"), ("wrong", "non")):
+        pq.write_table(pa.table({"hypothesis": [text], "reference": ["oui"]}), f"{name}.parquet")
+    found = nmtkit("score", "right.parquet", "wrong.parquet", "--baseline", "right", "--format", "json").json
+    assert [(row["system"], row["exact_match"]) for row in found] == [("right", 100), ("wrong", 0)]
+
+
+def test_filters_join_tables_of_any_format_but_not_text(nmtkit, cases):
+    pq.write_table(pa.table({"English": ["yes"], "French": ["oui"]}), "named.parquet")
+    pq.write_table(pa.table({"en": ["no"], "fr": ["non"], "source": ["a crawl"]}), "coded.parquet")
+    command = "perturb", "--from", "en", "--to", "fr", "--kind", "case", "named.parquet", "coded.parquet"
+    rows = nmtkit(*command, cases / "formats/memory.tmx").rows
+    clean = [row["source"] for row in rows if row["perturbation"] == "none"]
+    assert clean == ["yes", "no", *read_lines(cases / "plain.en")]
+    nmtkit.refuses(*command, cases / "plain.en", saying="plain.en is text")

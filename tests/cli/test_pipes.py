@@ -2,8 +2,10 @@ import json
 import os
 import pty
 import shutil
+import signal
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -93,7 +95,7 @@ for name in typer.main.get_command(app).commands:
             app([name, option])
         except SystemExit as end:
             assert end.code == status
-print(sorted({"torch", "transformers", "pyarrow", "numpy", "typer"} & set(sys.modules)))
+print(sorted({"torch", "transformers", "pyarrow", "numpy", "langcodes", "typer"} & set(sys.modules)))
 """
     assert shell("python -", input=script.encode()).stdout.endswith(b"['typer']\n")
 
@@ -131,3 +133,36 @@ def test_help_usage_errors_and_string_work_load_no_torch(shell, corpus, argument
     assert done.returncode == (2 if "--beam" in arguments else 0)
     assert "typer" in imported
     assert not imported & {"torch", "transformers"}
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("perturb a --kind case >&-", "stdout: it is closed."),
+        ("score --hypothesis a --reference a >/dev/full", "stdout: No space left on device."),
+        ("perturb a --format parquet >/dev/full", "stdout: No space left on device."),
+        ("perturb a --kind case -o /dev/full", "/dev/full: No space left on device."),
+        ("--help >/dev/full", "stdout: No space left on device."),
+        ("--version >&-", "stdout: it is closed."),
+        ("score <&-", "stdin is closed. Name an input file."),
+    ],
+)
+def test_a_closed_or_full_stream_is_named(shell, command, message):
+    Path("a").write_text("A dog runs.\n")
+    done = shell(f"nmtkit {command}")
+    assert (done.returncode, done.stderr.decode().splitlines()[-1]) == (1, f"error: {message}")
+    assert b"Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("ending", ["-o out <&- >&- 2>&-", "2>&- >out"])
+def test_a_closed_stream_that_is_not_needed_does_no_harm(shell, ending):
+    Path("a").write_text("A dog runs.\n")
+    assert shell(f"nmtkit perturb a --kind case --probability 0 {ending}").returncode == 0
+    assert Path("out").read_text() == "A dog runs.\n"
+
+
+def test_a_broken_pipe_is_quiet_without_sigpipe(nmtkit, monkeypatch):
+    monkeypatch.delattr(signal, "SIGPIPE")
+    monkeypatch.setattr("nmtkit.cli.inputs.write_lines", mock.Mock(side_effect=BrokenPipeError))
+    outcome = nmtkit.attempt("perturb", "--kind", "case", stdin="a")
+    assert (outcome.status, outcome.err) == (141, "")

@@ -136,3 +136,25 @@ def test_only_an_earlier_data_folder_is_replaced(nmtkit, pair):
     nmtkit("preprocess", "--train", "p", *LANGS, "-o", "data")
     assert Path("data/notes.txt").exists()
     assert not Path("data/test.parquet").exists()
+
+
+@pytest.mark.parametrize("name", ["dev", "val", "validation"])
+def test_dev_is_valid(nmtkit, pair, cases, name):
+    Path("corpus").mkdir()
+    pair("corpus/train", "plain.en", "plain.fr")
+    pair(f"corpus/{name}", "menu.es", "menu.tr")
+    assert "not reading" not in nmtkit("preprocess", "corpus", *LANGS, "-o", "data").err
+    assert counts("data")["train"] == {"kept": 5, "dropped": {}}
+    assert column("data/valid.parquet", "en") == read_lines(cases / "menu.es")
+
+
+def test_every_file_that_is_passed_over_is_named(nmtkit, pair, cases):
+    Path("corpus").mkdir()
+    pair("corpus/train", "plain.en", "plain.fr")
+    pair("corpus/valid", "menu.es", "menu.tr")
+    for name in ("dev.en", "dev.fr", "tset.en", "mono.de", "mono.en", ".hidden"):
+        shutil.copy(cases / "keep.en", f"corpus/{name}")
+    said = nmtkit("preprocess", "corpus", *LANGS, "-o", "data").err
+    assert "corpus: not reading dev.en, dev.fr, mono.de, tset.en." in said
+    assert "training will pass over corpus/mono.en" in said
+    assert column("data/valid.parquet", "en") == read_lines(cases / "menu.es")

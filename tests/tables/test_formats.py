@@ -82,6 +82,8 @@ WRITERS = {
         ("anki.txt", {"en": "1", "fr": "2"}),
         ("sheet.csv", {"en": "English", "fr": "2"}),
         ("sheet.xlsx", {"en": " english", "fr": "FRENCH"}),
+        ("sheet.csv", {}),
+        ("sheet.xlsx", {}),
         ("hub.jsonl", {}),
         ("hub.parquet", {}),
         ("hub.parquet", {"en": "English", "fr": "French"}),  # meant for another file of the same command
@@ -171,9 +173,9 @@ def test_quotes_in_tsv_are_text_unless_the_whole_file_is_quoted_for_a_reason(con
 
 
 def test_a_row_is_the_header_only_if_it_holds_the_codes_or_the_names():
-    Path("a.csv").write_text("English,French\nyes,oui\n")
-    assert pairs("a.csv", en="1", fr="2") == [("English", "French"), ("yes", "oui")]
-    assert pairs("a.csv", en="English", fr="2") == [("yes", "oui")]
+    Path("a.csv").write_text("Source,Target\nyes,oui\n")
+    assert pairs("a.csv", en="1", fr="2") == [("Source", "Target"), ("yes", "oui")]
+    assert pairs("a.csv", en="Source", fr="2") == [("yes", "oui")]
     Path("a.csv").write_text("sep=;\nExported;today\n\nfr_CA;en-GB\noui, merci;yes, thanks\n")
     assert pairs("a.csv") == [("yes, thanks", "oui, merci")]
 
@@ -228,7 +230,7 @@ def test_a_workbook_gives_what_its_cells_show_from_every_sheet_with_the_header()
         ("a.csv", "a, b;c\n", {"en": "1", "fr": "2"}, "Add a header"),
         ("a.csv", "fr,en\noui,yes\n", {"en": "1", "fr": "2"}, "column 1 .* headed fr"),
         ("a.csv", "en-US,en-GB,fr\na,b,c\n", {}, "Choose one with --columns"),
-        ("a.csv", "English,French\na,b\n", {}, "line 1 holds 'English', 'French'"),
+        ("a.csv", "English,German\na,b\n", {}, "line 1 holds 'English', 'German'"),
         ("a.csv", "a,b\n", {"en": "1", "fr": "3"}, "Cannot tell which columns"),
         ("a.en-fr.tsv", "a\tb\rc\td\r", {}, "CR alone"),
         ("a.jsonl", '{"en": "a", "fr": "b"}\n{"en": "a", "f', {}, "line 2: not one JSON object"),
@@ -237,10 +239,10 @@ def test_a_workbook_gives_what_its_cells_show_from_every_sheet_with_the_header()
         ("a.jsonl", '{"source": "a", "target": "b"}', {}, "it has 'source', 'target'"),
         ("a.tmx", "<tmx><body><tu>", {}, "cut off .* line 1"),
         ("a.tmx", "<html/>", {}, "not TMX"),
-        ("a.tmx", '<tmx><body><tu><tuv lang="de"><seg>a</seg></tuv></tu></body></tmx>', {}, "it has 'de'"),
+        ("a.tmx", '<tmx><body><tu><tuv lang="de"><seg>a</seg></tuv></tu></body></tmx>', {}, "it has 'de'.*en=NAME"),
         ("a.xlsx", "en,fr\n", {}, "not an .xlsx file"),
         ("a.parquet", "en,fr\n", {}, "not a Parquet table"),
-        ("a.ods", "", {}, "save it as text, CSV"),
+        ("a.ods", "", {}, "is a spreadsheet"),
         ("a.sgm", "<seg>a</seg>", {}, "one language"),
     ],
 )
@@ -258,7 +260,7 @@ def test_files_beyond_the_limits_are_refused(monkeypatch):
     contents = {
         "long.tsv": ("en\tfr\n" + "a" * (2 << 20), "line 2: longer than 1 MB"),
         "wide.tsv": ("\t" * 20_000 + "a", "more than 16,384 cells"),
-        "cell.csv": ('en,fr\na,"' + "b\n" * 100_000, "line 2: .*field limit"),
+        "cell.csv": ('en,fr\na,"' + ("b" * 999 + "\n") * 17_000, "line 2: a cell is longer than"),
         "deep.jsonl": ('{"a":' * 100_000, "line 1: not one JSON object"),
         "deep.tmx": ("<tmx>" + "<hi>" * 1000, "at most 100 levels"),
         "long.tmx": ("<tmx><tu>" + "a" * (2 << 20), "unit 1 is longer"),
@@ -296,3 +298,94 @@ def test_sgml_is_scored_as_its_segments_and_a_table_never_as_lines(nmtkit, cases
     assert nmtkit("score", *files, cases / "formats/news-ref.fr.sgm").json[0]["exact_match"] == 100
     nmtkit.refuses("score", *files, cases / "formats/hub.jsonl", saying="hub.jsonl is a table")
     nmtkit.refuses("perturb", cases / "formats/hub.jsonl", "--kind", "case", saying="--from and --to")
+
+
+def test_three_letter_codes_find_their_languages(cases):
+    assert pairs(cases / "reported/three-letter.tmx")[39] == ("Room 40 is free.", "La salle 40 est libre.")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.eng": "yes", "a.fre": "oui"},
+        {"a.eng_Latn": "yes", "a.fra_Latn": "oui"},
+        {"a.English.txt": "yes", "a.french": "oui"},
+        {"a.fra-eng.tsv": "oui\tyes"},
+        {"a.csv": "FRENCH, English\noui,yes"},
+        {"a.csv": "English,en,fr\nno,yes,oui"},
+        {"a.jsonl": '{"French": "oui", "eng": "yes"}'},
+    ],
+    ids=str,
+)
+def test_a_language_is_found_by_any_code_or_by_its_name(files):
+    for name, content in files.items():
+        Path(name).write_text(content)
+    assert pairs("a") == [("yes", "oui")]
+
+
+@pytest.mark.parametrize(
+    ("code", "names", "others", "found"),
+    [
+        ("el", ["Greek", "Ancient Greek"], [], ["Greek"]),
+        ("hsb", ["Lower Sorbian", "Upper Sorbian"], [], ["Upper Sorbian"]),
+        ("deu", ["de", "German"], [], ["de"]),
+        ("pt-BR", ["por-PT"], [], []),
+        ("pt-BR", ["por", "Portuguese"], ["pt", "pt-BR"], []),
+        ("zh-Hant", ["zho_Hans", "zho_Hant"], [], ["zho_Hant"]),
+    ],
+)
+def test_other_spellings_keep_varieties_apart(code, names, others, found):
+    assert languages.matching(code, names, others) == found
+
+
+def test_a_column_of_language_labels_is_no_header():
+    Path("a.tsv").write_text("1\teng\tGo.\tfra\tVa.\n2\teng\tHi.\tfra\tSalut.\n")
+    assert pairs("a.tsv", en="3", fr="5") == [("Go.", "Va."), ("Hi.", "Salut.")]
+
+
+def test_a_cell_may_be_as_long_as_a_line():
+    write_csv("a.csv", rows := [("word, " * 40_000, "mot")])
+    assert pairs("a.csv") == rows
+
+
+@pytest.mark.parametrize("block", [3, 1 << 20])
+@pytest.mark.parametrize(("en", "fr"), [("\n", ""), ("", "\n"), ("\n \r\n", "")])
+def test_blank_last_lines_that_the_other_file_lacks_are_no_rows(monkeypatch, block, en, fr):
+    monkeypatch.setattr(lines, "_BLOCK_BYTES", block)
+    Path("a.en").write_text(f"yes\n\n{en}")
+    Path("a.fr").write_text(f"oui\nnon\n{fr}")
+    assert pairs("a") == [("yes", "oui"), ("", "non")]
+    Path("a.en").write_text("yes\n\n\nno\n\n")
+    with pytest.raises(InputError, match="has 5 lines"):
+        pairs("a")
+
+
+STRUCTURED = {
+    "a.xlf": ("XLIFF", '<?xml version="1.0"?>\n<xliff version="1.2">\n</xliff>'),
+    "a.html": ("HTML", "\ufeff<!DOCTYPE html>\n<p>Hello</p>"),
+    "a.po": ("gettext", '# A comment\nmsgid ""\nmsgstr ""\n'),
+    "a.srt": ("subtitles", "1\r\n00:00:01,000 --> 00:00:02,000\r\nHello\r\n"),
+    "a.pdf": ("PDF", "%PDF-1.7\n"),
+    "a.zip": ("archive", "PK\x03\x04"),
+    "a.rtf": ("office document", "{\\rtf1 Hello}"),
+    "a.en": ("JSON", '[\n  {\n    "en": "Hello"\n  }\n]'),
+    "a.txt": ("XML", '<?xml version="1.0"?>\n<dataset id="a"/>'),
+    "a.fr": ("SGML", '<refset setid="a">\n<seg>Hello</seg>'),
+}
+
+
+@pytest.mark.parametrize("name", STRUCTURED)
+def test_a_structured_format_is_never_taken_for_lines(nmtkit, name):
+    kind, content = STRUCTURED[name]
+    Path(name).write_text(content, newline="")
+    nmtkit.refuses("score", "--hypothesis", name, "--reference", name, saying=[name, kind])
+    nmtkit.refuses("perturb", "--kind", "case", stdin=content, saying=["stdin", kind])
+    nmtkit.refuses("preprocess", "--train", name, "--langs", "de,kk", "-o", "data", saying=[name, kind])
+    mono = "--mono", f"de={name}", "--mono", f"kk={name}"
+    nmtkit.refuses("preprocess", *mono, "--langs", "de,kk", "-o", "data", saying=[name, kind])
+
+
+@pytest.mark.parametrize("line", ["<b>Bold</b> words", "{name} is here", '{"Hi": he said}', "[1] A note", "# 1", "12"])
+def test_a_sentence_may_start_with_a_sign(line):
+    Path("a.en").write_text(f"{line}\nMore.\n")
+    assert read_lines(Path("a.en")) == [line, "More."]

@@ -1,6 +1,9 @@
 import bz2
 import lzma
+import os
+import select
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,6 +12,7 @@ import pytest
 from nmtkit.errors import InputError
 from nmtkit.tables import lines, output, parallel
 from nmtkit.tables.lines import read_lines
+from nmtkit.tables.plain import named
 
 PAIR = "en", "fr"
 
@@ -103,3 +107,29 @@ def test_tsv_output_keeps_any_text():
     cells = ["a\tb", "c\\nd\ne\r", '"quoted"', "\\"]
     assert "\n" not in output.tsv_line(cells)
     assert output.tsv_cells(output.tsv_line(cells)) == cells
+
+
+def test_a_pipe_is_read_where_select_takes_only_sockets(monkeypatch):
+    monkeypatch.setattr(select, "select", mock.Mock(side_effect=OSError("not a socket")))
+    out, into = os.pipe()
+    with open(out, "rb") as stream, open(into, "wb", buffering=0) as writer:
+        writer.write(b"first\nsec")
+        assert next(lines.blocks(stream, "stdin")) == ["first"]
+
+
+def test_a_name_and_a_path_may_both_hold_a_slash_or_an_equals_sign():
+    Path("runs/lr=0.1").mkdir(parents=True)
+    (path := Path("runs/lr=0.1/out")).touch()
+    assert named(str(path)) == (None, path)
+    assert named(f"org/model={path}") == ("org/model", path)
+    assert named(f"beam=5={path}") == ("beam=5", path)
+    assert named("org/model=missing") == ("org/model", Path("missing"))
+    assert named("runs/lr=0.1/prefix") == (None, Path("runs/lr=0.1/prefix"))
+
+
+@pytest.mark.parametrize("name", ["=SUM(A1)", "@A1", "-1+A1", '"+A1"'])
+def test_a_formula_is_text_in_a_summary_and_untouched_in_rows(nmtkit, cases, name):
+    files = "--hypothesis", f"{name}={cases}/plain.fr", "--reference", cases / "plain.fr"
+    summary = nmtkit("score", *files, "--format", "tsv", "-o", "rows.tsv").lines
+    assert summary[1].split("\t")[0] == f"'{name}"
+    assert name in Path("rows.tsv").read_text().splitlines()[1].split("\t")
