@@ -158,3 +158,8 @@ def test_every_file_that_is_passed_over_is_named(nmtkit, pair, cases):
     assert "corpus: not reading dev.en, dev.fr, mono.de, tset.en." in said
     assert "training will pass over corpus/mono.en" in said
     assert column("data/valid.parquet", "en") == read_lines(cases / "menu.es")
+
+
+def test_a_reused_vocabulary_keeps_its_codes(nmtkit, cases):
+    given = "--train", cases / "reported/three-letter.tmx", "--vocab", cases.parent / "releases/0.1/data"
+    nmtkit.refuses("preprocess", *given, "--langs", "eng,fra", "-o", "data", saying="calls eng en")
