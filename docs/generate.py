@@ -36,7 +36,7 @@ MEANINGS = {
     "bleu_counts": "Both lengths, then four matched and four possible n-gram counts",
     "chrf_counts": "Hypothesis, reference and shared n-grams, six orders each",
     "chrf_plus_plus_counts": "The same with two orders of words after those of characters",
-    "ter_counts": "The fewest edits times the number of references, and all their words",
+    "ter_counts": "Edits, and reference words. With several references, a multiple of the fewest and of the mean",
     "copy_bleu_counts": "BLEU's counts for the source itself",
     "copy_chrf_counts": "chrF's counts for the source itself",
     "exact_match_counts": "Whether the tokens equal the reference's, and 1",

@@ -124,8 +124,16 @@ def require_comparable(table: Rows) -> None:
 
 
 def references(table: pa.Table) -> list[list[str]]:
-    """Each set of references that these rows have."""
-    return [arrow.strings(table, name) for name in reference_columns(table.column_names) if has(table, name)]
+    """Each set of references. A sentence that has fewer than others repeats its first, which changes no match."""
+    first = arrow.strings(table, "reference")
+    further = (arrow.cells(table, name) for name in reference_columns(table.column_names)[1:])
+    return [first, *([own if x is None else x for own, x in zip(first, cells, strict=True)] for cells in further)]
+
+
+def given_references(table: pa.Table) -> np.ndarray:
+    """[sentence, set]: which of `references` are not such repeats."""
+    further = (table[name].is_valid().to_numpy() for name in reference_columns(table.column_names)[1:])
+    return np.column_stack([np.ones(len(table), bool), *further])
 
 
 def target_texts(table: Rows) -> dict[str, list[str]]:

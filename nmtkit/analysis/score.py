@@ -13,6 +13,7 @@ from nmtkit.analysis.base import (
     Analysis,
     Measures,
     Results,
+    given_references,
     has,
     references,
     require_comparable,
@@ -98,7 +99,7 @@ class Score(Analysis):
             counts = {
                 "bleu": bleu.statistics(*tokens),
                 **dict(zip(("chrf", "chrf_plus_plus"), self._chrf(texts, language), strict=True)),
-                "ter": ter.statistics(*texts, script=self._scripts[language]),
+                "ter": ter.statistics(*texts, script=self._scripts[language], given=given_references(table)),
                 "exact_match": overlap.exact_matches(*tokens),
                 "token_accuracy": overlap.position_matches(*tokens),
             }

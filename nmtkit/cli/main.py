@@ -124,4 +124,5 @@ def main() -> None:
         with streams.prepared(), _explaining_errors():  # --help and --version write too
             app(prog_name="nmtkit")
     finally:
-        gc.freeze()  # spare the last collection its walk through all of torch
+        if "triton" not in sys.modules:  # which would report all that it holds as leaked
+            gc.freeze()  # spare the last collection its walk through all of torch

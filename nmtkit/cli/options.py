@@ -55,7 +55,6 @@ OverwriteChanged = Annotated[
 ]
 
 # Filters
-Input = Annotated[Path | None, Argument(metavar="[INPUT]", help="Text or a Parquet table. Default: stdin.")]
 FilterOutput = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Default: stdout.", show_default=False)]
 TableFormat = Annotated[
     Literal["text", "tsv", "jsonl", "parquet"] | None,

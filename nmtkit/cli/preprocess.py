@@ -79,9 +79,5 @@ def _existing_vocabulary(path: Path, pair: tuple[str, str]) -> Vocabulary:
         raise InputError(f"{path} holds no vocabulary. Give --vocab a data folder, a run or a checkpoint.")
     vocabulary = Vocabulary.load(model.parent)
     for language in pair:
-        known = languages.require(language, vocabulary.languages, str(path))
-        if languages.primary(known) != languages.primary(language):
-            raise UsageError(
-                f"{path} calls {language} {known}. Spell it so in --langs; your files may keep their names."
-            )
+        languages.require(language, vocabulary.languages, str(path))
     return vocabulary

@@ -29,14 +29,18 @@ def signature(script: str | None = None, references: int = 1) -> str:
     )
 
 
-def statistics(hypotheses: Sequence[str], *references: Sequence[str], script: str | None = None) -> np.ndarray:
-    """Per sentence, in lower-cased words: the fewest edits and the mean length, times the number of references.
+def statistics(
+    hypotheses: Sequence[str], *references: Sequence[str], script: str | None = None, given: np.ndarray | None = None
+) -> np.ndarray:
+    """Per sentence, in lower-cased words: the fewest edits and the mean length, times a number that makes both whole.
 
-    `script` is the text's `unspaced_script`.
+    `script` is the text's `unspaced_script`. `given` [sentence, reference] marks those that count towards the mean.
     """
     own, *others = (_words(side, script) for side in (hypotheses, *references))
     edits, lengths = np.array([edit_statistics(numbered(own + other)[0]) for other in others]).T
-    return np.column_stack([edits.min(1) * len(references), lengths.sum(1)])
+    given = np.ones(lengths.shape, bool) if given is None else given
+    scale = np.lcm.reduce(given.sum(1), initial=1)
+    return np.column_stack([scale * edits.min(1), scale // given.sum(1) * (lengths * given).sum(1)])
 
 
 def _words(lines: Sequence[str], script: str | None) -> list[list[str]]:

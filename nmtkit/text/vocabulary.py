@@ -78,7 +78,7 @@ class Vocabulary:
         if tuple(wanted) != self.languages:
             raise InputError(
                 f"{owner} has the languages {','.join(wanted)}, but the vocabulary has {','.join(self.languages)}. "
-                f"Preprocess with --langs {','.join(self.languages)}, which finds regional variants too."
+                f"Preprocess with --langs {','.join(self.languages)}; your files may keep their names."
             )
 
     @cached_property

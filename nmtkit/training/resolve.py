@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from nmtkit import files
+from nmtkit import files, progress
 from nmtkit.errors import InputError, UsageError
 from nmtkit.models.checkpoint import Card
 from nmtkit.models.config import PRESETS, ModelConfig
@@ -28,8 +28,12 @@ def overrides(config: str | None, options: Mapping[str, Any], assignments: Seque
     if options.get("arch") and tree.get("arch") not in (None, options["arch"]):
         tree["model"] = {key: value for key, value in tree.get("model", {}).items() if key in _REGULARISERS}
     tree = _merged(tree, {key: value for key, value in options.items() if value is not None})
+    earlier: dict[str, str] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
+        if earlier.get(key, text) != text:  # recipes rely on this, to change a setting that they give
+            progress.say(f"--set {assignment} replaces {earlier[key]}.")
+        earlier[key] = text
         if not equals:
             raise UsageError(f"--set {assignment}: expected KEY=VALUE, such as optimizer.rate=1e-3.")
         try:

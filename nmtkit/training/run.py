@@ -87,7 +87,7 @@ class Run:
 
     def _start(self, fresh: Config | None) -> None:
         found = self._found()
-        for leftover in (*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")):
+        for leftover in self.path.glob(f"{checkpoint.CHECKPOINTS}/.partial-*"):  # only training writes there
             files.remove(leftover)
         if fresh:
             for name in found:

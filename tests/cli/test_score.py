@@ -1,10 +1,12 @@
 import shutil
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sacrebleu
 
+from nmtkit import api
 from nmtkit.tables.lines import read_lines
 
 
@@ -159,3 +161,12 @@ def test_length_the_copy_of_the_source_and_a_test_of_each_measure(nmtkit, system
     assert good["copy_chrf"] == pytest.approx(sacrebleu.corpus_chrf(source, references).score)
     for measure in "chrf", "chrf_plus_plus", "ter", "exact_match", "token_accuracy", "length_ratio":
         assert good[f"{measure}_p_value"] < 0.01 and weak[f"{measure}_p_value"] is None
+
+
+def test_a_sentence_may_have_fewer_references_than_others():
+    outputs = ["a b c d e", "f g h i"]
+    references = [["a b x d e y", "f g h i j"], [None, "f g"], ["a b c d", None]]
+    columns = dict(zip(("hypothesis", "reference", "reference_2", "reference_3"), [outputs, *references], strict=True))
+    (row,) = api.score(pa.table(columns)).summary.to_pylist()
+    for name, oracle in {"bleu": sacrebleu.BLEU(), "chrf": sacrebleu.CHRF(), "ter": sacrebleu.TER()}.items():
+        assert row[name] == pytest.approx(oracle.corpus_score(outputs, references).score)

@@ -34,8 +34,6 @@ def scored(nmtkit, *arguments):
 @pytest.mark.parametrize("language", TEXTS)
 def test_validation_score_and_robustness_count_the_same_tokens(language):
     reference, output, name = TEXTS[language]
-    if name.endswith("-mecab"):
-        pytest.importorskip({"ja": "MeCab", "ko": "mecab_ko"}[language])
     oracle = sacrebleu.BLEU(tokenize=name if name == "char" else None, trg_lang=language)
     expected = pytest.approx(oracle.corpus_score([output], [[reference]]).score)
     table = pa.table({"hypothesis": [output], "reference": [reference], "perturbation": ["none"]})

@@ -110,7 +110,5 @@ def test_a_model_of_our_own_serves_as_the_encoder(nmtkit, run, language_model, c
 
 def test_a_missing_encoder_or_layer_is_refused(nmtkit, bert, cases):
     files = "--source", cases / "plain.en", "--hypothesis", cases / "plain.fr"
-    nmtkit.refuses(
-        "similarity", *files, "--encoder", "./no/such/folder", saying=["no/such/folder", "--encoder FOLDER"]
-    )
+    nmtkit.refuses("similarity", *files, "--encoder", "./no/such/folder", saying=["no/such/folder", "--encoder FOLDER"])
     nmtkit.refuses("similarity", *files, "--encoder", bert, "--layer", 4, saying="between 0 and 3")

@@ -209,7 +209,7 @@ def test_a_regional_variant_translates_and_is_refused_for_training_with_a_cure_t
     for split in "train", "test":
         shutil.copy(corpus / f"{split}.en", "corpus")
         shutil.copy(corpus / f"{split}.fr", f"corpus/{split}.fr-CA")
-    nmtkit.refuses("preprocess", "corpus", "--langs", "en,fr-CA", "--vocab", run, "-o", "a", saying="--langs en,fr,")
+    nmtkit.refuses("preprocess", "corpus", "--langs", "en,fr-CA", "--vocab", run, "-o", "a", saying="--langs en,fr;")
     nmtkit("preprocess", "corpus", "--langs", "en,fr", "--vocab", run, "-o", "a")
     nmtkit("preprocess", "corpus", "--langs", "en,fr-CA", "-o", "regional")
     assert bleu(nmtkit, run, Path("regional")) == bleu(nmtkit, run, data)

@@ -125,7 +125,8 @@ def little_memory(monkeypatch):
 
 def test_updates_back_translation_and_validation_go_on_in_pieces_when_memory_runs_out(nmtkit, training, little_memory):
     settings = "model.dropout=0", "batch.sentences=12", "validation.sentences=7", "back_translation.warm_start=0"
-    arguments = [*training, "--method", "unsupervised", "--steps", 3, "--set", "denoising.replace=0"]
+    arguments = ["unsupervised" if word == "supervised" else word for word in training]
+    arguments += ["--steps", 3, "--set", "denoising.replace=0"]
     arguments += [word for setting in settings for word in ("--set", setting)]
     nmtkit(*arguments, "-o", "whole")
     nmtkit(*arguments, "--accumulate", 5, "-o", "asked")

@@ -46,3 +46,8 @@ def test_plain_gradient_descent_learns_at_its_default_rate(nmtkit, data, micro):
     said = nmtkit("train", data, *micro, *options, "-o", "run").err
     first, *_, last = (float(line.split()[4]) for line in said.splitlines() if line.startswith("step"))
     assert last < first - 1
+
+
+def test_a_key_set_twice_says_which_value_holds(plan, capsys):
+    assert plan("optimizer.clip=2", "optimizer.clip=3").config.optimizer.clip == 3
+    assert "optimizer.clip=3 replaces 2" in capsys.readouterr().err
