@@ -162,4 +162,4 @@ def test_every_file_that_is_passed_over_is_named(nmtkit, pair, cases):
 
 def test_a_reused_vocabulary_keeps_its_codes(nmtkit, cases):
     given = "--train", cases / "reported/three-letter.tmx", "--vocab", cases.parent / "releases/0.1/data"
-    nmtkit.refuses("preprocess", *given, "--langs", "eng,fra", "-o", "data", saying="calls eng en")
+    nmtkit.refuses("preprocess", *given, "--langs", "eng,fra", "-o", "data", saying="--langs en,fr;")
