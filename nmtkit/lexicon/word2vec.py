@@ -1,12 +1,14 @@
 """Cross-lingual vectors: skip-gram for each language, then a mapping into one space."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
+lazy import fasttext  # type: ignore[import-untyped]
 
 from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
@@ -71,36 +73,29 @@ def lexicon(sides: Sequence[Vectors], languages: Sequence[str], pieces: bool, co
 def _skip_grams(texts: Sequence[Units], width: int, settings: Settings) -> dict[str, Vectors]:
     if not texts:
         return {}
+    # fastText cannot be interrupted. Unlike an executor, this pool does not wait for its threads after Ctrl-C.
+    with TemporaryDirectory() as folder, progress.bar("word2vec", None), ThreadPool(len(texts)) as pool:
+        jobs = [(text, Path(folder, text.language), width, settings) for text in texts]
+        return dict(zip((text.language for text in texts), pool.starmap(_skip_gram, jobs), strict=True))
+
+
+def _skip_gram(text: Units, path: Path, width: int, settings: Settings) -> Vectors:
     try:
-        from gensim.models import Word2Vec  # type: ignore[import-untyped]
+        train = fasttext.train_unsupervised
     except ImportError as error:
-        raise InputError("Training word2vec needs gensim. Run `pip install 'nmtkit[word2vec]'`.") from error
-    models, epochs = [], []
-    for text in texts:
-        model = Word2Vec(
-            vector_size=width, sg=1, window=5, negative=10, sample=1e-3, min_count=1,
-            workers=settings.threads, seed=settings.seed,
-        )  # fmt: skip
-        known = max(text.repeated(), len(text.spellings) if settings.pieces else 0)
-        model.build_vocab_from_freq(dict(zip(text.spellings[:known], text.counts.tolist(), strict=False)))
-        models.append(model)
-        epochs.append(int(np.clip(_TRAINED_TOKENS // len(text.sentences.values), _FEWEST_EPOCHS, _MOST_EPOCHS)))
-
-    def train(side: int, epoch: int) -> None:
-        """One pass at a time, so that Ctrl-C need not wait for them all."""
-        first, last = np.interp([epoch, epoch + 1], [0, epochs[side]], [0.05, 1e-4])
-        count = len(texts[side].sentences)
-        models[side].train(texts[side], total_examples=count, epochs=1, start_alpha=first, end_alpha=last)
-
-    with progress.bar("word2vec", max(epochs)) as advance, ThreadPoolExecutor() as pool:
-        for epoch in range(max(epochs)):
-            for job in [pool.submit(train, side, epoch) for side in range(len(texts)) if epoch < epochs[side]]:
-                job.result()
-            advance(1)
-    return {
-        text.language: Vectors(model.wv.index_to_key, model.wv.vectors)
-        for text, model in zip(texts, models, strict=True)
-    }
+        raise InputError("Training word2vec needs fastText. Run `pip install 'nmtkit[word2vec]'`.") from error
+    known = max(text.repeated(), len(text.spellings) if settings.pieces else 0)
+    # fastText takes no seed, so ours orders the sentences. It reads numbers, as some spellings are special to it.
+    with path.open("w") as file:
+        for row in np.random.default_rng(settings.seed).permutation(len(text.sentences)):
+            print(*(number for number in text.sentences[row].tolist() if number < known), file=file)
+    epochs = int(np.clip(_TRAINED_TOKENS // len(text.sentences.values), _FEWEST_EPOCHS, _MOST_EPOCHS))
+    model = train(
+        str(path), model="skipgram", dim=width, ws=5, neg=10, t=1e-3, lr=0.05, epoch=epochs, minCount=1, maxn=0,
+        thread=settings.threads, verbose=0,
+    )  # fmt: skip
+    rows = [model.get_word_id(str(number)) for number in range(known)]
+    return Vectors(text.spellings[:known], model.get_input_matrix()[rows])
 
 
 def _numbered(
