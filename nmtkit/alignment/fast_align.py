@@ -23,11 +23,10 @@ class FastAlign(Statistical):
     def train(self, grid: Grid) -> Tables:
         tables = Tables.uniform(grid)
         for side in SIDES:
-            priors = [batch.diagonal(side, _TENSION) for batch in grid.batches]
             for _ in range(_UPDATES):
                 pairs, nulls = torch.zeros_like(tables.pairs[side]), torch.zeros_like(tables.nulls[side])
-                for batch, prior in zip(grid.batches, priors, strict=True):
-                    real, null = _choices(batch, tables, side, prior)
+                for batch in grid.batches:
+                    real, null = _choices(batch, tables, side)
                     total = real.sum(2 - side).add_(null)
                     scatter(pairs, batch.pairs, real.div_(total.unsqueeze(2 - side)))
                     scatter(nulls, batch.words[side], null.div_(total))
@@ -47,16 +46,15 @@ def _probabilities(counts: Tensor, log_totals: Tensor) -> Tensor:
     return counts.digamma_().sub_(log_totals).clamp_(min=np.log(_FLOOR)).exp_()
 
 
-def _choices(batch: Batch, tables: Tables, side: int, prior: Tensor) -> tuple[Tensor, Tensor]:
+def _choices(batch: Batch, tables: Tables, side: int) -> tuple[Tensor, Tensor]:
     """In proportion, the probability that each word of `side` comes from each other word, and from none."""
-    return gather(tables.pairs[side], batch.pairs).mul_(prior), tables.nulls[side][batch.words[side]] * (
-        _NULL / (1 - _NULL)
-    )
+    real = gather(tables.pairs[side], batch.pairs).mul_(batch.diagonal(side, _TENSION))
+    return real, tables.nulls[side][batch.words[side]] * (_NULL / (1 - _NULL))
 
 
 def best_links(batch: Batch, tables: Tables, side: int) -> np.ndarray:
     """[sentence, position on `side`]: the position that it links to, or -1. Ties go to none, then to the first."""
-    real, null = _choices(batch, tables, side, batch.diagonal(side, _TENSION))
+    real, null = _choices(batch, tables, side)
     best, places = real.max(2 - side)
     return places.masked_fill_(best <= null, -1).cpu().numpy()
 

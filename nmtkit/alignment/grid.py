@@ -1,5 +1,6 @@
 """Sentence pairs as grids of word pairs. Each distinct pair is numbered once, so EM is a gather and a scatter."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,10 @@ from torch import Tensor
 from nmtkit.device import upload
 from nmtkit.ragged import Ragged
 
-_CELLS = {"cpu": 1 << 17, "cuda": 1 << 24}  # in a batch
+_CPU_CELLS, _GPU_CELLS = 1 << 17, 1 << 24  # in a batch
+BLOCK_CELLS = 1 << 22
+type Sides = tuple[Ragged, Ragged]
+type Block = list[np.ndarray]  # the sentences of each of its batches
 
 
 @dataclass(frozen=True)
@@ -34,35 +38,30 @@ class Batch:
 
 
 class Grid:
-    def __init__(self, sides: tuple[Ragged, Ragged], sizes: tuple[int, int], device: torch.device) -> None:
-        """`sides` hold word numbers below `sizes`."""
-        self.count, self.sizes, self.device = len(sides[0]), sizes, device
-        groups = _like_shapes(sides[0].lengths, sides[1].lengths, _CELLS[device.type])
-        words = [[side.take(rows).padded(size) for side, size in zip(sides, sizes, strict=True)] for rows in groups]
-        padding = sizes[0] * sizes[1]
-        cells = [
-            np.minimum(
-                np.where(a == sizes[0], padding, a * sizes[1])[:, :, None]
-                + np.where(b == sizes[1], padding, b)[:, None],
-                padding,
-            )
-            for a, b in words
+    def __init__(
+        self, sides: Sides, sizes: tuple[int, int], device: torch.device, blocks: Sequence[Block] | None = None
+    ) -> None:
+        """`sides` hold word numbers below `sizes`. With `blocks`, the grid has only their sentences."""
+        self.sizes, self.device = sizes, device
+        blocks = blocks or in_blocks(sides, device)
+        words = [
+            [[side.take(rows).padded(size) for side, size in zip(sides, sizes, strict=True)] for rows in block]
+            for block in blocks
         ]
-        keys, numbers = _numbered(np.concatenate([*(block.ravel() for block in cells), [padding]]))
+        # Numbering takes several times the memory of its result, so it is done by block, and then made common.
+        numbered = [_numbered_cells(block, sizes) for block in words]
+        keys = _distinct(np.concatenate([own for own, _ in numbered]))
         self.pairs = [upload(side, device) for side in np.divmod(keys[:-1], sizes[1])]  # the two words of each
         self.batches = []
-        blocks = np.split(numbers, np.cumsum([block.size for block in cells]))
-        for rows, (a, b), block in zip(groups, words, blocks, strict=False):
-            shapes, shape_of = np.unique(sides[0].lengths[rows] << 16 | sides[1].lengths[rows], return_inverse=True)
-            arrays = (
-                a,
-                b,
-                block.reshape(len(rows), a.shape[1], -1),
-                np.column_stack(np.divmod(shapes, 1 << 16)),
-                shape_of,
-            )
-            first, second, *rest = (upload(array, device) for array in arrays)
-            self.batches.append(Batch(rows, (first, second), *rest))
+        for block, padded, (own, cells) in zip(blocks, words, numbered, strict=True):
+            common = np.searchsorted(keys, own).astype(np.int32)
+            for rows, (a, b), pairs in zip(block, padded, cells, strict=True):
+                if len(blocks) > 1:
+                    pairs[:] = common[pairs]
+                shapes, shape_of = np.unique(sides[0].lengths[rows] << 16 | sides[1].lengths[rows], return_inverse=True)
+                arrays = a, b, pairs, np.column_stack(np.divmod(shapes, 1 << 16)), shape_of
+                first, second, *rest = (upload(array, device) for array in arrays)
+                self.batches.append(Batch(rows, (first, second), *rest))
 
     def zeros(self, size: int) -> Tensor:
         """Room to count `size` things and the padding."""
@@ -74,11 +73,18 @@ class Grid:
 
 
 def gather(values: Tensor, numbers: Tensor) -> Tensor:
-    return values.gather(0, numbers.view(-1)).view(numbers.shape)
+    return values.index_select(0, numbers.view(-1)).view(numbers.shape)
 
 
 def scatter(totals: Tensor, numbers: Tensor, values: Tensor) -> None:
-    totals.scatter_add_(0, numbers.view(-1), values.reshape(-1))
+    totals.scatter_add_(0, numbers.view(-1).long(), values.reshape(-1))
+
+
+def in_blocks(sides: Sides, device: torch.device) -> list[Block]:
+    first, second = (side.lengths for side in sides)
+    batches = _like_shapes(first, second, _CPU_CELLS if device.type == "cpu" else _GPU_CELLS)
+    places = np.cumsum([len(rows) * first[rows].max() * second[rows].max() for rows in batches]) // BLOCK_CELLS
+    return [[batches[number] for number in np.flatnonzero(places == place)] for place in np.unique(places)]
 
 
 def _like_shapes(first: np.ndarray, second: np.ndarray, cells: int) -> list[np.ndarray]:
@@ -92,6 +98,27 @@ def _like_shapes(first: np.ndarray, second: np.ndarray, cells: int) -> list[np.n
         for rows, size in zip(groups, sizes, strict=True)
         for start in range(0, len(rows), size)
     ]
+
+
+def _numbered_cells(batches: list[list[np.ndarray]], sizes: tuple[int, int]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The distinct pairs in some batches of padded words, ending with the padding, and each batch's grid of them."""
+    padding = sizes[0] * sizes[1]
+    cells = [
+        np.minimum(
+            np.where(a == sizes[0], padding, a * sizes[1])[:, :, None] + np.where(b == sizes[1], padding, b)[:, None],
+            padding,
+        )
+        for a, b in batches
+    ]
+    keys, numbers = _numbered(np.concatenate([*(grid.ravel() for grid in cells), [padding]]))
+    parts = np.split(numbers.astype(np.int32), np.cumsum([grid.size for grid in cells]))
+    return keys, [part.reshape(grid.shape) for part, grid in zip(parts, cells, strict=False)]
+
+
+def _distinct(keys: np.ndarray) -> np.ndarray:
+    """`np.unique`, without its copy and its slower hashing."""
+    keys.sort()
+    return keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
 
 
 def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nmtkit.alignment import links
-from nmtkit.alignment.grid import Batch, Grid
+from nmtkit.alignment.grid import Batch, Grid, Sides, in_blocks
 from nmtkit.alignment.links import Sentences
 from nmtkit.device import upload
 from nmtkit.ragged import Ragged, numbered
@@ -53,7 +53,8 @@ class Statistical(ABC):
     @classmethod
     @torch.inference_mode()
     def fit(cls, first: Sentences, second: Sentences, languages: tuple[str, str], device: torch.device) -> Self:
-        grid, words = cls._grid(first, second, languages, device)
+        sides, words = cls._numbered(first, second, languages)
+        grid = Grid(sides, (len(words[0]), len(words[1])), device)
         aligner = cls(languages, words, {"keys": grid.pairs[0] * len(words[1]) + grid.pairs[1]})
         tables = aligner.train(grid)
         for side in SIDES:
@@ -64,15 +65,14 @@ class Statistical(ABC):
     def align(self, first: Sentences, second: Sentences, languages: tuple[str, str]) -> Ragged:
         if languages != self.languages:
             return links.flipped(self.align(second, first, self.languages))
-        grid, words = self._grid(first, second, languages, self.weights["keys"].device)
-        return self.links(grid, self._tables_for(grid, words))
-
-    def links(self, grid: Grid, tables: Tables) -> Ragged:
-        found = []
-        for batch, linked in self.decode(grid, tables):
-            rows, i, j = np.unravel_index(np.flatnonzero(linked), linked.shape)
-            found.append((batch.sentences[rows], i, j))
-        return links.from_arrays(grid.count, *map(np.concatenate, zip(*found, strict=True)))
+        (sides, words), device = self._numbered(first, second, languages), self.weights["keys"].device
+        numbers, found = self._learnt_numbers(words, device), []
+        for block in in_blocks(sides, device):
+            grid = Grid(sides, (len(words[0]), len(words[1])), device, [block])
+            for batch, linked in self.decode(grid, self._tables_for(grid, words, numbers)):
+                rows, i, j = np.unravel_index(np.flatnonzero(linked), linked.shape)
+                found.append((batch.sentences[rows], i, j))
+        return links.from_arrays(len(first), *map(np.concatenate, zip(*found, strict=True)))
 
     @abstractmethod
     def train(self, grid: Grid) -> Tables: ...
@@ -90,9 +90,7 @@ class Statistical(ABC):
         return UNSEEN
 
     @classmethod
-    def _grid(
-        cls, first: Sentences, second: Sentences, languages: tuple[str, str], device: torch.device
-    ) -> tuple[Grid, Words]:
+    def _numbered(cls, first: Sentences, second: Sentences, languages: tuple[str, str]) -> tuple[Sides, Words]:
         sides, words = [], []
         for sentences, language in zip((first, second), languages, strict=True):
             text, spellings = numbered(sentences)
@@ -101,14 +99,18 @@ class Statistical(ABC):
             )
             sides.append(text.with_values(stems.values[text.values]))
             words.append(distinct)
-        return Grid((sides[0], sides[1]), (len(words[0]), len(words[1])), device), words
+        return (sides[0], sides[1]), words
 
-    def _tables_for(self, grid: Grid, words: Words) -> Tables:
-        """The learnt tables in another grid's numbering."""
+    def _learnt_numbers(self, words: Words, device: torch.device) -> list[Tensor]:
+        """The number that each word had in training, or -1."""
         numbers = []
         for known, met in zip(self.words, words, strict=True):
             numbering = dict(zip(known, range(len(known)), strict=True))
-            numbers.append(upload(np.array([numbering.get(word, -1) for word in met]), grid.device))
+            numbers.append(upload(np.array([numbering.get(word, -1) for word in met]), device))
+        return numbers
+
+    def _tables_for(self, grid: Grid, words: Words, numbers: list[Tensor]) -> Tables:
+        """The learnt tables in another grid's numbering."""
         first, second = (numbers[side][grid.pairs[side]] for side in SIDES)
         keys, learnt = first * len(self.words[1]) + second, self.weights["keys"]
         places = torch.searchsorted(learnt, keys).clamp_(max=len(learnt) - 1)

@@ -1,6 +1,7 @@
 """Gathering the text that one call's aligners learn from."""
 
 import heapq
+import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -33,7 +34,8 @@ SPLITTERS: dict[str, Callable[[str, str], list[str]]] = {  # by their name in a 
 
 
 def split(lines: Iterable[str], language: str, splitter: str = "icu") -> list[tuple[str, ...]]:
-    return [tuple(SPLITTERS[splitter](words.composed(line), language)) for line in lines]
+    """Interned, since a string for each occurrence would take several times the memory."""
+    return [tuple(map(sys.intern, SPLITTERS[splitter](words.composed(line), language))) for line in lines]
 
 
 def aligner_name(group: Group, side: str) -> str:
