@@ -1,8 +1,9 @@
 from pathlib import Path
 
 import pytest
+from torch.autograd.profiler import profile
 
-from nmtkit.analysis.lrp import maps
+from nmtkit.analysis.lrp import maps, sweep
 
 JSON = "--format", "json"
 
@@ -66,6 +67,30 @@ def test_masking_relevant_pieces_hurts_more_than_masking_random_ones(nmtkit, run
     options = "--to", "fr", "--limit", 30, "--rule", rule, "--faithfulness"
     (row,) = nmtkit("lrp", run, data / "test.parquet", *options, *JSON).json
     assert row["faithfulness_low"] > row["faithfulness_random_high"] > 0
+
+
+def test_it_says_that_only_the_first_reference_is_used(nmtkit, run, corpus):
+    first = "lrp", run, "--source", corpus / "test.en", "--reference", corpus / "test.fr", "--to", "fr", "--limit", 2
+    both = *first, "--reference", corpus / "valid.fr"
+    assert b"only the first" in nmtkit(*both).out
+    assert b"only the first" not in nmtkit(*first).out + nmtkit(*both, "--prefix", "model").out
+
+
+@pytest.mark.parametrize("rule", ["alpha-beta", "attnlrp"])
+def test_the_rules_leave_no_compiled_kernel_behind_for_each_shape(nmtkit, run, rule, monkeypatch):
+    relevance = sweep.Pass.relevance
+
+    def watched(*arguments):
+        with profile() as seen:
+            found = relevance(*arguments)
+        operators.update(event.name for event in seen.function_events)
+        return found
+
+    operators = set()
+    monkeypatch.setattr(sweep.Pass, "relevance", watched)
+    nmtkit("lrp", run, "--sentence", "The cook eats.", "--to", "fr", "--rule", rule)
+    assert "aten::linear" in operators
+    assert not [name for name in operators if "mkldnn" in name]
 
 
 def test_one_sentence_is_drawn(nmtkit, run):

@@ -14,7 +14,7 @@ from nmtkit.metrics.bootstrap import ratio
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
-_BATCH_CELLS = {"cpu": 1 << 20, "cuda": 1 << 29}  # small enough for a CPU's cache
+_CPU_CELLS, _GPU_CELLS = 1 << 20, 1 << 29  # in a batch; the first is small enough for a cache
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,10 @@ def explain(
     """Each sentence's number and map, in order of length."""
     record = LSTMPass if model.config.kind == "lstm" else TransformerPass
     sizes = (np.maximum(source.lengths, target.lengths) + 2) ** 2
-    for batch in length_batches(sizes, _BATCH_CELLS[model.device.type] // widest(model)):
+    cells = _CPU_CELLS if model.device.type == "cpu" else _GPU_CELLS
+    for batch in length_batches(sizes, cells // widest(model)):
         recorded = record(model, source.take(batch), target.take(batch), languages)
-        to_source, to_prefix = (part.double().cpu().numpy() for part in recorded.relevance(rule))
+        to_source, to_prefix = (part.cpu().double().numpy() for part in recorded.relevance(rule))
         predicted = recorded.target.text.with_values(recorded.predicted.cpu().numpy())
         for place, row in enumerate(batch):
             ids, steps = recorded.source.text[place], len(predicted[place])

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from nmtkit import progress
-from nmtkit.analysis.base import Analysis, Measures, has, numbers
+from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, numbers
 from nmtkit.analysis.lrp import faithfulness, maps
 from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
 from nmtkit.decoding.batched import Search
@@ -109,13 +109,15 @@ class Relevance(Analysis):
     def summarize(cls, group: Group, table: pa.Table) -> Measures:
         names = (*MEASURES, "start_share", *(name for name in _FALLS if has(table, name)))
         asked = len(table) - table["prefix"].null_count
-        table = arrow.where(table, [pieces is not None for pieces in arrow.cells(table, "source_pieces")])
+        table = arrow.where(table, table["source_pieces"].is_valid().to_numpy())
         measures = Measures({name: bootstrap.mean(numbers(table, name)) for name in names}, {"explained": len(table)})
         if len(table) < asked:
             measures.notes.append(
                 f"{group}: {progress.counted(asked - len(table), 'row')} could not be explained, "
                 "having a side that is blank or longer than the model's positions."
             )
+        if {"reference", "random"}.intersection(arrow.cells(table, "prefix")):
+            note_first_reference(table, measures)
         for name in CURVES if len(table) else ():
             measures.estimates[name] = _curve(arrow.cells(table, name))
         return measures
@@ -147,8 +149,8 @@ class Relevance(Analysis):
                     "source_pieces": pieces(found.source_ids),
                     "prefix_pieces": pieces(prefix),
                     "predicted_pieces": pieces(found.predicted),
-                    "source_map": found.source.tolist(),
-                    "prefix_map": [row[:step] for step, row in enumerate(found.prefix.tolist())],
+                    "source_map": list(found.source.astype(np.float32)),
+                    "prefix_map": [row[:step] for step, row in enumerate(found.prefix.astype(np.float32))],
                 }
                 if self.faithfulness:
                     values |= zip(_FALLS, faithfulness.falls(model, found, prefix, pair, ids[fit[number]]), strict=True)

@@ -10,12 +10,15 @@ from typing import Protocol
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from nmtkit.models import linear
 lazy from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
+# Products here avoid `linear.apply`: nearly each has a new shape, for which oneDNN would compile and keep a kernel.
+
 _EPSILON = 1e-5
-_MATRIX_CELLS = {"cpu": 1 << 18, "cuda": 1 << 27}  # of per-token matrices held at once
+_CPU_CELLS, _GPU_CELLS = 1 << 18, 1 << 27  # of per-token matrices held at once
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,13 @@ class AlphaBeta:
             parts = [self._by_matrix(part[None], (weight * row + bias[:, None] / n)[None]) for part, row in rows]
             return _rescaled(torch.cat(parts).unflatten(0, r.shape[:2]), r)
         size, magnitudes = x.abs(), weight.abs()
-        slopes = self._signed_slopes(y, linear.apply(size, magnitudes, bias.abs()))
+        slopes = self._signed_slopes(y, F.linear(size, magnitudes, bias.abs()))
         if kernels := _kernels(r, x):
             return kernels.through_linear(r, x, slopes, weight, bias)
         u, w = (r * slope[:, :, None] for slope in slopes)
         from_bias = (u @ bias + w @ bias.abs())[..., None] / n
-        shared = torch.addcmul(from_bias, linear.apply(u, weight.T), x[:, :, None])
-        shared.addcmul_(linear.apply(w, magnitudes.T), size[:, :, None])
+        shared = torch.addcmul(from_bias, F.linear(u, weight.T), x[:, :, None])
+        shared.addcmul_(F.linear(w, magnitudes.T), size[:, :, None])
         return _rescaled(shared.clamp_(min=0), r)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
@@ -120,7 +123,7 @@ class AlphaBeta:
             shared = kernels.through_sizes(some * unsigned[:, None], left, right, diagonal)
         else:
             shared, signed = torch.empty_like(some), torch.empty_like(flat)
-            size = max(1, _MATRIX_CELLS[x.device.type] // n**2)
+            size = max(1, (_CPU_CELLS if x.device.type == "cpu" else _GPU_CELLS) // n**2)
             for chunk in (slice(start, start + size) for start in range(0, len(flat), size)):
                 z = left[chunk] @ right[chunk]
                 z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])
@@ -193,7 +196,7 @@ class AttnLRP:
         return weight
 
     def linear(self, r: Tensor, x: Tensor, y: Tensor, layer: nn.Linear | Affine) -> Tensor:
-        return linear.apply(r, layer.weight.T)
+        return F.linear(r, layer.weight.T)
 
     def activation(self, r: Tensor, x: Tensor, y: Tensor) -> Tensor:
         return r * (y / x).where(x != 0, 0)[:, :, None]

@@ -17,7 +17,7 @@ from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged
 
 # The size of the largest relevance tensor. It decides how many sentences, or how many steps of one, go at once.
-CELLS = {"cpu": 1 << 24, "cuda": 1 << 29}
+_CPU_CELLS, _GPU_CELLS = 1 << 24, 1 << 29
 
 
 class Pass(ABC):
@@ -41,7 +41,8 @@ class Pass(ABC):
         (table, bias), steps, device = self.model.head(self.language), self.target.length, self.model.device
         chosen = rule.logit(self._states, table[self.predicted], bias[self.predicted])
         chosen = self.target.padded(chosen) * self.target.real[..., None]
-        size = max(1, CELLS[device.type] // (len(chosen) * max(steps, self.source.length) * widest(self.model)))
+        cells = _CPU_CELLS if device.type == "cpu" else _GPU_CELLS
+        size = max(1, cells // (len(chosen) * max(steps, self.source.length) * widest(self.model)))
         to_source, to_prefix = [], []
         for start in range(0, steps, size):
             stop = min(start + size, steps)  # later tokens cannot matter to these steps
