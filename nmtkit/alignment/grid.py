@@ -11,7 +11,7 @@ from nmtkit.device import upload
 from nmtkit.ragged import Ragged
 
 _CPU_CELLS, _GPU_CELLS = 1 << 17, 1 << 24  # in a batch
-BLOCK_CELLS = 1 << 22
+_BLOCK_CELLS = 1 << 22  # numbered or aligned at once, unless a batch is larger
 type Sides = tuple[Ragged, Ragged]
 type Block = list[np.ndarray]  # the sentences of each of its batches
 
@@ -83,7 +83,7 @@ def scatter(totals: Tensor, numbers: Tensor, values: Tensor) -> None:
 def in_blocks(sides: Sides, device: torch.device) -> list[Block]:
     first, second = (side.lengths for side in sides)
     batches = _like_shapes(first, second, _CPU_CELLS if device.type == "cpu" else _GPU_CELLS)
-    places = np.cumsum([len(rows) * first[rows].max() * second[rows].max() for rows in batches]) // BLOCK_CELLS
+    places = np.cumsum([len(rows) * first[rows].max() * second[rows].max() for rows in batches]) // _BLOCK_CELLS
     return [[batches[number] for number in np.flatnonzero(places == place)] for place in np.unique(places)]
 
 

@@ -8,7 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmtkit.alignment import fast_align, hmm, links, order
+from nmtkit.alignment import fast_align, grid, hmm, links, order
 from nmtkit.alignment.fast_align import FastAlign
 from nmtkit.alignment.grid import Grid
 from nmtkit.alignment.hmm import HMM
@@ -22,7 +22,8 @@ CPU, PAIR = torch.device("cpu"), ("en", "fr")
 
 def toy_text(count):
     en, fr, truth = zip(*islice(toy.sentences(3), count), strict=True)
-    return [words(line.lower()) for line in en], [words(line.lower()) for line in fr], links.from_pharaoh(truth)
+    first, second = [words(line.lower(), "en") for line in en], [words(line.lower(), "fr") for line in fr]
+    return first, second, links.from_pharaoh(truth)
 
 
 def textbook_fast_align(given, emitted):
@@ -72,12 +73,12 @@ def test_grow_diag_final_and_by_hand():
 @pytest.mark.parametrize("side", [0, 1])
 def test_hmm_posteriors_and_jump_counts_equal_enumeration(side, monkeypatch):
     monkeypatch.setattr(hmm, "_FAR", 2)
-    monkeypatch.setattr("nmtkit.alignment.grid._like_shapes", lambda *_: [np.arange(2)])  # so that there is padding
+    monkeypatch.setattr(grid, "_like_shapes", lambda *_: [np.arange(2)])  # so that there is padding
     sides = Ragged.from_rows([[0, 1, 2, 1], [2, 0]]), Ragged.from_rows([[0, 1, 2], [1, 0, 0, 2]])
-    grid = Grid(sides, (3, 3), CPU)
+    (batch,) = Grid(sides, (3, 3), CPU).batches
     torch.manual_seed(0)
     tables, jumps, counts = Tables.of(torch.rand(2, 9), torch.rand(2, 3)), torch.rand(5), torch.zeros(2, 5)
-    posteriors = hmm._under_jumps(grid.batches[0], tables, side, jumps, counts)
+    posteriors = hmm._under_jumps(batch, tables, side, jumps, counts)
     taken = np.zeros(5)
     for row in range(2):
         emitted, other = sides[side][row], sides[1 - side][row]
@@ -113,6 +114,29 @@ def test_the_toy_alignments_are_recovered_on_new_sentences_in_either_direction(k
     assert 1 - 2 * right / (len(found.values) + truth.offsets[300]) < worst
     assert list(aligner.align(fr[:300], en[:300], PAIR[::-1])) == list(links.flipped(found))
     assert list(aligner.align(en[7:8], fr[7:8], PAIR)) == [found[7].tolist()]
+
+
+@pytest.mark.parametrize("kind", [FastAlign, HMM])
+def test_work_in_bounded_blocks_gives_the_same_weights_and_links(kind, monkeypatch):
+    en, fr, _ = toy_text(400)
+    sizes, number = [], grid._numbered
+    monkeypatch.setattr(grid, "_numbered", lambda keys: sizes.append(len(keys)) or number(keys))
+    monkeypatch.setattr(grid, "_CPU_CELLS", 1000)
+    whole = kind.fit(en[100:], fr[100:], PAIR, CPU)
+    expected = list(whole.align(en, fr, PAIR))
+    assert min(sizes) > 20_000
+    sizes.clear()
+    monkeypatch.setattr(grid, "_BLOCK_CELLS", 3000)
+    blocked = kind.fit(en[100:], fr[100:], PAIR, CPU)
+    torch.testing.assert_close(blocked.weights, whole.weights, rtol=0, atol=0)
+    assert list(blocked.align(en, fr, PAIR)) == expected
+    assert max(sizes) <= 4000
+
+
+def test_a_grid_is_made_on_any_device(monkeypatch):
+    monkeypatch.setattr(grid, "upload", lambda array, device: torch.tensor(array, device=device))
+    (batch,) = Grid((Ragged.from_rows([[0, 1]]), Ragged.from_rows([[0]])), (2, 1), torch.device("meta")).batches
+    assert (batch.pairs.device.type, batch.pairs.shape) == ("meta", (1, 2, 1))
 
 
 def test_the_hmm_links_unseen_words_that_are_spelt_alike():

@@ -77,6 +77,47 @@ def test_one_aligner_serves_all_systems_in_any_order(nmtkit, files, corpus, monk
     assert nmtkit("reorder", *other, *files, *JSON).json == [two, one]
 
 
+def test_a_word_that_moves_in_chinese_is_seen_to_move(nmtkit, cases):
+    files = "--source", cases / "reported/moved.zh", "--hypothesis", cases / "reported/moved.en"
+    rows = nmtkit("reorder", *files, "--from", "zh", "--to", "en", "-o", "-").rows
+    assert min(row["aligned_source_counts"][1] for row in rows) >= 5
+    assert np.mean([row["frs_source"] < 1 for row in rows]) > 0.95
+
+
+def test_an_apostrophe_is_a_letter_in_tetun_but_ends_a_word_in_french(nmtkit, cases):
+    Path("french").write_text("l'été\n")
+    for source, hypothesis, language, count in (
+        (cases / "reported/apostrophe.tdt", cases / "reported/apostrophe.en", "tdt", 5),
+        ("french", "french", "fr", 2),
+    ):
+        files = "--source", source, "--hypothesis", hypothesis, "--from", language, "--to", "en"
+        assert nmtkit("reorder", *files, "-o", "-").rows[0]["aligned_source_counts"][1] == count
+
+
+@pytest.mark.parametrize(
+    ("hypotheses", "references", "counts"),
+    [
+        ("今天老师休息。", "老师今天休息。", [[1, 4]]),
+        ("ฉันกินปลา", "ฉันกินข้าว", [[1, 3]]),
+        ("It says 今天休息.\nok!", "It says 老师休息.\nOK!", [[1, 3], [0, 1]]),  # a quotation changes nothing
+    ],
+)
+def test_ter_counts_real_words_where_references_have_no_spaces(nmtkit, hypotheses, references, counts):
+    Path("hypotheses").write_text(hypotheses)
+    Path("references").write_text(references)
+    outcome = nmtkit("reorder", "--hypothesis", "hypotheses", "--reference", "references", "-o", "-")
+    assert [row["ter_reference_counts"] for row in outcome.rows] == counts
+    assert ("ter in unspaced scripts: words:icu" in outcome.err) == (len(counts) == 1)
+
+
+def test_it_says_that_only_the_first_reference_is_used(nmtkit, files, corpus):
+    first = *files, "--reference", corpus / "test.fr", *JSON
+    (one,), (two,) = nmtkit("reorder", *first).json, nmtkit("reorder", *first, "--reference", corpus / "valid.fr").json
+    (note,) = set(two.pop("notes")) - set(one.pop("notes"))
+    assert "only the first" in note
+    assert one == two
+
+
 def test_refusals(nmtkit, files, data):
     nmtkit.refuses("reorder", *files[:4], "--bitext", data, saying="--from and --to")
     nmtkit.refuses("reorder", *files, "--aligner", "giza", saying="hmm, fast-align, encoder")

@@ -20,6 +20,7 @@ from nmtkit.analysis.base import (
     Measures,
     has,
     language_of,
+    note_first_reference,
     numbers,
     require_comparable,
     totals,
@@ -35,6 +36,7 @@ from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, Settings
+from nmtkit.text.words import UNSPACED
 
 _MEANS = ("frs_{}", "frs_{}_chance", "kendall_{}", "kendall_{}_chance")
 _SHARES = ("aligned_{}", "aligned_{}_chance")
@@ -67,6 +69,7 @@ class Reorder(Analysis):
         if self.kind not in KINDS and (self.bitext or self.save):
             raise UsageError(f"--aligner {self.kind} is not trained here, so it takes no --bitext or --save-aligner.")
         self._splitter = "spaces" if self.pretokenized else "icu"
+        self._unspaced: set[Group] = set()
         self._encoder: encoders.Encoder | None = None
         self._learnt = Aligners(self.kind, {})
         if self.kind == "encoder":
@@ -78,7 +81,10 @@ class Reorder(Analysis):
 
     @property
     def signatures(self) -> dict[str, str]:
-        return {"word order": f"words:{self._splitter}", "ter": ter.SIGNATURE}
+        words = f"words:{self._splitter}"
+        return {"word order": words, "ter": ter.SIGNATURE} | (
+            {"ter in unspaced scripts": words} if self._unspaced else {}
+        )
 
     @classmethod
     def splitter(cls, settings: Settings) -> str:
@@ -87,6 +93,7 @@ class Reorder(Analysis):
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
+        self._unspaced = {group for group, part in table.groups() if _has_unspaced_references(part)}
         if self.kind in KINDS:
             self._learnt = fitting.fit(table, self.kind, self.bitext, self._splitter, self.compute.device)
             if self.save:
@@ -108,6 +115,9 @@ class Reorder(Analysis):
             columns[f"links_{side}"] = np.where(usable, links.to_pharaoh(true), np.array(None))
             if side == "source":
                 columns["ter_source_counts"] = order.ter_statistics(ranks)
+            elif group in self._unspaced:
+                lowered = [[word.lower() for word in words] for words in output + given]
+                columns["ter_reference_counts"] = ter.edit_statistics(numbered(lowered)[0])
             else:
                 columns["ter_reference_counts"] = ter.statistics(strings(table, "hypothesis"), strings(table, side))
         return columns
@@ -132,6 +142,7 @@ class Reorder(Analysis):
                     f"{group}: against the {side}, order is undefined for {counted(undefined, 'row')} "
                     f"with under 2 aligned words or over {MOST_WORDS} words."
                 )
+        note_first_reference(table, measures)
         copying.measure(table, measures, "and a copy looks perfectly monotone")
         return measures
 
@@ -155,6 +166,12 @@ class Reorder(Analysis):
                 f"{self.kind} has no aligner for {name}, only for {'; '.join(known)}. Fit one on these tables."
             )
         return known[name]
+
+
+def _has_unspaced_references(table: pa.Table) -> bool:
+    """Most of them decide, so that a quoted name changes nothing, and all systems are counted alike."""
+    lines = list(filter(None, strings(table, "reference"))) if has(table, "reference") else []
+    return 2 * sum(bool(UNSPACED.search(line)) for line in lines) > len(lines)
 
 
 def _order_columns(ending: str, ranks: Ragged, given: Sentences, output: Sentences) -> dict[str, np.ndarray]:
