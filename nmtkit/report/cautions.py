@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from nmtkit.analysis import copying
 from nmtkit.analysis.base import SIDES, Measures
 from nmtkit.analysis.robustness import NOISY_BLEU
+from nmtkit.report import phases
 from nmtkit.report.study import COPY, Study
 from nmtkit.tables.schema import CLEAN, Group
 
@@ -21,7 +22,9 @@ def cautions(study: Study) -> dict[str, list[str]]:
     warnings = {text: [f"{system} ({', '.join(where)})" for system, where in by.items()] for text, by in found.items()}
     curved = {system for systems in study.panels.values() for system, groups in systems.items() if len(groups) > 1}
     if warm := [
-        f"{x} (until step {study.warm_start(x)})" for x in study.systems if x in curved and study.warm_start(x)
+        f"{x} (until step {study.warm_start(x)})"
+        for x in study.systems
+        if x in curved and phases.first(study, x) == phases.WORD_BY_WORD
     ]:
         warnings[
             "A word-by-word warm start makes a word-by-word stage and a high FRS by construction. "

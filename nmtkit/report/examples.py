@@ -9,6 +9,7 @@ from nmtkit.analysis.reorder.measures import Reorder
 from nmtkit.report.study import Panel, Study
 from nmtkit.tables import arrow
 from nmtkit.tables.schema import CLEAN, Group
+from nmtkit.text.words import letter_runs
 
 _EXAMPLES = 3
 _IDEAL_WORDS = 9
@@ -75,8 +76,10 @@ def _changed(kinds: dict[str, Row]) -> list[Row]:
 
 def _suitability(kinds: dict[str, Row]) -> tuple[bool, int, int]:
     row = kinds[CLEAN]
-    words = len((row.get("source") or row.get("reference") or "").split())
-    return not row.get("source_map"), abs(words - _IDEAL_WORDS) // 3, -len(_changed(kinds))
+    side, language = ("source", "source_lang") if row.get("source") else ("reference", "target_lang")
+    (words,) = split([row.get(side) or ""], row[language])
+    length = sum(bool(letter_runs(word)) for word in words)
+    return not row.get("source_map"), abs(length - _IDEAL_WORDS) // 3, -len(_changed(kinds))
 
 
 def _relevance(row: Row) -> Grid | None:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from matplotlib.patches import Patch
 
 from nmtkit.analysis.robustness import NOISY_BLEU
 from nmtkit.metrics import bootstrap
+from nmtkit.report import fonts, phases
 from nmtkit.report.names import label
 from nmtkit.report.stages import Stages
 from nmtkit.report.study import Curve, Panel, Study
@@ -46,6 +48,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+_PHASE_END: dict[str, Any] = {"color": "#555555", "linewidth": 0.9}
 _STAGE_MEASURES = ("bleu", "source_gain", "source_contribution", "frs_source")
 type Found = dict[tuple[Panel, str | None], Stages]
 
@@ -56,6 +59,15 @@ class Plot:
     figure: Figure
     legend: list[Line2D | Patch]
 
+    @property
+    def names(self) -> list[str]:
+        return [str(handle.get_label()) for handle in self.legend]
+
+    @property
+    def undrawn(self) -> set[str]:
+        """The signs that its PDF shows as boxes."""
+        return fonts.lacking("".join([printable(self.title), *self.names]))
+
     def inline(self) -> str:
         """An `svg` element for the page, which has a legend of its own."""
         text = self._saved("svg").decode()
@@ -63,9 +75,9 @@ class Plot:
 
     def files(self) -> dict[str, bytes]:
         with _styled():
-            names = [str(handle.get_label()) for handle in self.legend]
+            font = {"family": fonts.families("".join(self.names))}
             legend = self.figure.legend(
-                self.legend, names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False
+                self.legend, self.names, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, prop=font
             )
         files = {kind: self._saved(kind, "tight") for kind in ("pdf", "svg")}
         legend.remove()
@@ -81,7 +93,8 @@ class Plot:
 
 @contextmanager
 def _styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # no matter in SVG; for PDF see `Plot.undrawn`
         yield
 
 
@@ -138,7 +151,7 @@ def _stack(heights: list[float], title: str) -> tuple[Figure, list[Axes]]:
     stack = list(
         figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights, gridspec_kw=margins)[:, 0]
     )
-    stack[0].set_title(printable(title))
+    stack[0].set_title(printable(title), family=fonts.families(printable(title)))
     stack[-1].set(xscale="log", xlabel="updates")  # the first stage is short
     stack[-1].xaxis.set_major_locator(ticker.LogLocator(subs=(1, 3)))
     stack[-1].xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
@@ -159,8 +172,8 @@ def _draw(axes: Axes, study: Study, panel: Panel, system: str | None, measure: s
     )
     chance = np.array([clean[step].values.get(f"{measure}_above_chance") is False for step in curve.steps])
     axes.plot(curve.steps[chance], values[chance], "o", color=colour, markerfacecolor="white", markersize=3.5)
-    if end := study.warm_start(system):
-        axes.axvline(end, color="#555555", linestyle=(0, (1, 2)), linewidth=0.9)
+    if phase := phases.first(study, system):
+        axes.axvline(study.warm_start(system), linestyle=phase.dashes, **_PHASE_END)
     axes.grid(axis="y", color="#00000018", linewidth=0.6)
     return line
 
@@ -173,6 +186,7 @@ def _key(spans: list[tuple[str, int, int]], study: Study, systems: list[str | No
     key: list[Line2D | Patch] = [
         Patch(color=shade, label=name) for name, shade in SHADES.items() if name in [s[0] for s in spans]
     ]
-    if any(map(study.warm_start, systems)):
-        key.append(Line2D([], [], color="#555555", linestyle=(0, (1, 2)), linewidth=0.9, label="end of warm start"))
-    return key
+    return key + [
+        Line2D([], [], linestyle=phase.dashes, label=phase.label, **_PHASE_END)
+        for phase in phases.among(study, systems)
+    ]

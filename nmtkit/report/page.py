@@ -9,8 +9,8 @@ from pathlib import Path
 
 import jinja2
 
-from nmtkit import files
-from nmtkit.report import cautions, examples, figures, names, stages, tables
+from nmtkit import files, progress
+from nmtkit.report import cautions, examples, figures, names, phases, stages, tables
 from nmtkit.report.figures import Found, Plot
 from nmtkit.report.study import Panel, Study
 from nmtkit.tables.output import tsv_line
@@ -54,6 +54,7 @@ class Report:
             report=self,
             looks={system: figures.look(study, system) for system in study.systems},
             shades=figures.SHADES,
+            phases=phases.among(study, study.systems),
             cautions=cautions.cautions(study),
             stage_table=self._stage_table(),
             examples={panel: examples.examples(study, panel) for panel in shown},
@@ -84,11 +85,15 @@ class Report:
             grid = self._stage_table()
             texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(tsv_line, grid))}
             write({suffix: "".join(f"{line}\n" for line in text).encode() for suffix, text in texts.items()}, "stages")
-        for section in self.curves:
-            for plot in section.plots:
-                write(plot.files(), section.test_set, plot.title)
-        for (panel, _), plot in self.stage_plots.items():
-            write(plot.files(), panel.test_set, "stages", plot.title)
+        plots = [(plot, section.test_set) for section in self.curves for plot in section.plots]
+        plots += [(plot, f"{panel.test_set} stages") for (panel, _), plot in self.stage_plots.items()]
+        for plot, start in plots:
+            write(plot.files(), start, plot.title)
+        if undrawn := sorted({sign for plot, _ in plots for sign in plot.undrawn}):
+            progress.warn(
+                f"No installed font has {' '.join(undrawn)}, so the PDF figures show boxes for them. "
+                "Install one that does, such as Noto Sans for that script, or use the SVG figures."
+            )
 
     def _curves(self) -> Iterator[Section]:
         by_set: dict[str, list[Panel]] = {}

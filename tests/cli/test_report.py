@@ -1,11 +1,17 @@
 import html
 import re
 import shutil
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
+from matplotlib import font_manager
 from playwright.sync_api import sync_playwright
+
+from nmtkit.report import fonts
 
 NAME = "_<script>alert(1)</script> $x^$ a|b"
 
@@ -119,4 +125,60 @@ def test_a_warm_start_and_ratios_of_tiny_scores_are_flagged(nmtkit, data, micro)
     table = nmtkit("translate", "early", "--checkpoints", "all", "--limit", 5, stdin=table).out
     nmtkit("report", "-o", "page.html", stdin=nmtkit("robustness", "-o", "-", stdin=table).out)
     assert "early (until step 16)" in text_of("page.html")
+    assert "end of word-by-word warm start" in text_of("page.html")
     assert "mostly noise" in text_of("page.html")
+
+
+def test_the_first_phase_of_round_trip_is_not_called_word_by_word(nmtkit, data, micro):
+    nmtkit("pretrain-lm", data, "--objective", "clm", "--steps", 2, *micro, "-o", "lm")
+    nmtkit("train", data, "--method", "round-trip", "--lm", "lm", "--steps", 40, *micro, "-o", "trip")
+    table = nmtkit("translate", "trip", data / "test.parquet", "--checkpoints", "all", "--limit", 5, "--beam", 1).out
+    nmtkit("report", "--figures", "figures", "-o", "page.html", stdin=nmtkit("score", "-o", "-", stdin=table).out)
+    for text in text_of("page.html"), text_of("figures/test-sample-bleu-en-fr.svg"):
+        assert "end of training on real pairs alone" in text
+        assert "warm start" not in text
+
+
+@pytest.fixture
+def chinese_font(monkeypatch, tmp_path):
+    """The only font installed, beside matplotlib's own. It has two signs."""
+    builder, names = FontBuilder(1000), [".notdef", "sign"]
+    builder.setupGlyphOrder(names)
+    builder.setupCharacterMap(dict.fromkeys(map(ord, "系统"), "sign"))
+    builder.setupGlyf({name: TTGlyphPen().glyph() for name in names})
+    builder.setupHorizontalMetrics(dict.fromkeys(names, (1000, 0)))
+    builder.setupHorizontalHeader(ascent=800, descent=-200)
+    builder.setupNameTable({"familyName": "TwoSigns", "styleName": "Regular", "psName": "TwoSigns"})
+    builder.setupOS2()
+    builder.setupPost()
+    builder.save(tmp_path / "two.ttf")
+    find = font_manager.findSystemFonts
+    monkeypatch.setattr(font_manager.fontManager, "ttflist", font_manager.fontManager.ttflist)  # to have it restored
+    monkeypatch.setattr(
+        font_manager,
+        "findSystemFonts",
+        lambda paths=None, fontext="ttf": find(paths or [tmp_path], fontext),
+    )
+    for cached in fonts._installed, fonts._family_of:
+        monkeypatch.setattr(fonts, cached.__name__, cache(cached.__wrapped__))
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_names_in_any_script_are_drawn_and_a_missing_font_is_reported_once(nmtkit, run, data, chinese_font):
+    name = "系统 ระบบ ስርዓት"
+    options = "--checkpoints", "16,600", "--limit", 5, "--beam", 1, "--to", "fr", "--name", name
+    table = nmtkit("score", "-o", "-", stdin=nmtkit("translate", run, data / "test.parquet", *options).out).out
+    assert "warning" not in nmtkit("report", "-o", "page.html", stdin=table).err
+    assert f">{name}: en-fr</text>" in Path("page.html").read_text()
+    said = nmtkit("report", "--figures", "figures", "-o", "page.html", stdin=table).err
+    assert re.findall("warning: (.*?),", said) == ["No installed font has บ ร ะ ር ስ ት ዓ"]
+    assert b"TwoSigns" in Path("figures/test-sample-bleu-en-fr.pdf").read_bytes()
+
+
+def test_examples_are_chosen_by_their_length_in_real_words(nmtkit):
+    ideal = "老师今天在学校看见我们的朋友和哥哥。"
+    Path("a.zh").write_text("\n".join(["老师。", "今天。", "朋友。", "学校。", ideal]))
+    nmtkit(
+        "report", "-o", "page.html", stdin=nmtkit("score", "--hypothesis", "a.zh", "--reference", "a.zh", "-o", "-").out
+    )
+    assert ideal in text_of("page.html")
