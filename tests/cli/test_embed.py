@@ -1,7 +1,13 @@
 import re
+import signal
+import subprocess
+import sys
+import threading
+import time
 from itertools import islice
 from pathlib import Path
 
+import fasttext
 import numpy as np
 import pytest
 
@@ -40,14 +46,49 @@ def test_word2vec_finds_the_toy_dictionary_and_its_vectors_can_be_mapped_again(n
     assert min(precisions(nmtkit("embed", data, *WORD2VEC, *given, "--dictionary", dictionary, "-o", "b.tsv"))) > 25
 
 
-def test_vectors_of_pieces_cover_the_text_and_a_seed_fixes_them(nmtkit, data):
-    for name in "ab":
-        nmtkit("embed", data, *WORD2VEC, "--units", "pieces", "--start", "identical", "--vectors", name, "-o", "l.tsv")
-    assert Path("a.fr.vec").read_bytes() == Path("b.fr.vec").read_bytes()
+def test_vectors_of_pieces_cover_the_text_and_a_seed_fixes_them(nmtkit, shell, data):
+    command = "embed", data, *WORD2VEC, "--units", "pieces", "--start", "identical", "-o", "l.tsv"
+    nmtkit(*command, "--seed", 2, "--vectors", "other")
+    said = nmtkit(*command, "--vectors", "a").err
+    apart = shell(f"nmtkit {' '.join(map(str, command))} --vectors b")
+    assert (apart.stdout, apart.stderr.decode()) == (b"", said)  # only a real process shows what C++ prints
+    assert Path("a.fr.vec").read_bytes() == Path("b.fr.vec").read_bytes() != Path("other.fr.vec").read_bytes()
     folder = DataFolder(data)
     for table, text in zip(for_vocabulary(Path("a"), folder.vocabulary), folder.mono(), strict=True):
         np.testing.assert_allclose(np.linalg.norm(table[text.values], axis=1), 1, atol=1e-3)
     assert "cook" in Lexicon.load(Path("l.tsv")).best("en")
+
+
+def test_both_languages_train_at_once_with_the_threads_asked_for(nmtkit, data, monkeypatch):
+    both, threads, train = threading.Barrier(2, timeout=60), [], fasttext.train_unsupervised
+
+    def meeting(path, **options):
+        both.wait()
+        threads.append(options["thread"])
+        return train(path, **options | {"epoch": 1})
+
+    monkeypatch.setattr(fasttext, "train_unsupervised", meeting)
+    nmtkit("embed", data, *WORD2VEC, "--threads", 2, "-o", "a.tsv")
+    assert threads == [2, 2]
+
+
+def test_ctrl_c_does_not_wait_for_training_and_leaves_no_file(data):
+    endless = (
+        "import fasttext, signal; from nmtkit.cli.main import main; train = fasttext.train_unsupervised;"
+        "fasttext.train_unsupervised = lambda path, **options: ("
+        "print(path, flush=True), train(path, **options | {'epoch': 10**6}));"
+        "signal.signal(signal.SIGINT, signal.default_int_handler); main()"  # a background job ignores it
+    )
+    command = sys.executable, "-c", endless, "embed", data, *WORD2VEC, "-o", "a.tsv"
+    with subprocess.Popen(map(str, command), stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            text = Path(process.stdout.readline().strip())
+            time.sleep(1)
+            process.send_signal(signal.SIGINT)
+            assert (process.wait(30), process.stderr.read().strip()) == (130, "")
+        finally:
+            process.kill()
+    assert not text.parent.exists()
 
 
 @pytest.mark.parametrize(

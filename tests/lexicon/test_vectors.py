@@ -1,19 +1,23 @@
+import gzip
 from pathlib import Path
 
+import fasttext
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.errors import InputError
 from nmtkit.lexicon.vectors import Vectors, for_vocabulary
 
 
-def test_gensim_reads_what_is_saved_and_the_reverse():
+def test_fasttext_reads_what_is_saved_and_so_do_we():
     saved = Vectors(["été", "a\u00a0b", "7", "%s"], np.random.default_rng(0).normal(size=(4, 3)).astype(np.float32))
     saved.save(Path("ours.vec"))
-    KeyedVectors.load_word2vec_format("ours.vec").save_word2vec_format("theirs.vec.gz")
-    loaded = Vectors.load(Path("theirs.vec.gz"))
+    Path("text").write_text("__label__a 7\n")
+    theirs = fasttext.train_supervised("text", pretrainedVectors="ours.vec", dim=3, lr=0, thread=1, verbose=0)
+    np.testing.assert_allclose([theirs[word] for word in saved.words], saved.values, atol=1e-5)
+    Path("ours.vec.gz").write_bytes(gzip.compress(Path("ours.vec").read_bytes()))
+    loaded = Vectors.load(Path("ours.vec.gz"))
     assert loaded.words == saved.words
     np.testing.assert_allclose(loaded.values, saved.values, atol=1e-5)
 
