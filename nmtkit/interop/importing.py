@@ -37,6 +37,7 @@ class Donor:
     """Another model's weights, each taken once, so that none is left behind unnoticed."""
 
     def __init__(self, weights: Mapping[str, Tensor], path: Path) -> None:
+        checkpoint.require_numbers(weights, path)
         self.left, self._path = dict(weights), path
 
     def take(self, name: str) -> Tensor:

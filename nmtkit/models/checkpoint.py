@@ -80,6 +80,7 @@ class Checkpoint:
             if isinstance(error, torch.OutOfMemoryError):
                 raise
             raise InputError(f"{path} is cut off or is not this model's weights. Use another checkpoint.") from error
+        require_numbers(weights, path)
         if compute.int8:
             linear.quantize(model)
         return model.requires_grad_(False).eval()
@@ -100,6 +101,13 @@ def network(card: Card, vocabulary: Vocabulary) -> Network:
     has_decoder = card.is_translator or card.is_causal
     kind = LSTM if card.model.kind == "lstm" else Transformer if has_decoder else LanguageModel
     return kind(card.model, len(vocabulary), len(vocabulary.languages))
+
+
+def require_numbers(weights: Mapping[str, Tensor], path: Path) -> None:
+    """Minus infinity passes, since a bias may ban a token with it."""
+    for name, weight in weights.items():
+        if weight.numel() and not weight.max() < torch.inf:
+            raise InputError(f"{path} has NaN or infinity in {name}. Give a model saved before its training diverged.")
 
 
 class _SkipInitialisation(TorchFunctionMode):

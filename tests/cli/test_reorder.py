@@ -81,7 +81,7 @@ def test_a_word_that_moves_in_chinese_is_seen_to_move(nmtkit, cases):
     files = "--source", cases / "reported/moved.zh", "--hypothesis", cases / "reported/moved.en"
     rows = nmtkit("reorder", *files, "--from", "zh", "--to", "en", "-o", "-").rows
     assert min(row["aligned_source_counts"][1] for row in rows) >= 5
-    assert np.mean([row["frs_source"] < 1 for row in rows]) > 0.95
+    assert np.mean([row["frs_source"] for row in rows]) < 0.8
 
 
 def test_an_apostrophe_is_a_letter_in_tetun_but_ends_a_word_in_french(nmtkit, cases):
@@ -99,7 +99,11 @@ def test_an_apostrophe_is_a_letter_in_tetun_but_ends_a_word_in_french(nmtkit, ca
     [
         ("今天老师休息。", "老师今天休息。", [[1, 4]]),
         ("ฉันกินปลา", "ฉันกินข้าว", [[1, 3]]),
-        ("It says 今天休息.\nok!", "It says 老师休息.\nOK!", [[1, 3], [0, 1]]),  # a quotation changes nothing
+        (
+            "Underneath the picture somebody wrote 今天休息.\nok!",
+            "Underneath the picture somebody wrote 老师休息.\nOK!",
+            [[1, 6], [0, 1]],
+        ),  # a quotation changes nothing
     ],
 )
 def test_ter_counts_real_words_where_references_have_no_spaces(nmtkit, hypotheses, references, counts):
@@ -107,7 +111,7 @@ def test_ter_counts_real_words_where_references_have_no_spaces(nmtkit, hypothese
     Path("references").write_text(references)
     outcome = nmtkit("reorder", "--hypothesis", "hypotheses", "--reference", "references", "-o", "-")
     assert [row["ter_reference_counts"] for row in outcome.rows] == counts
-    assert ("ter in unspaced scripts: words:icu" in outcome.err) == (len(counts) == 1)
+    assert ("tok:icu" in outcome.err) == (len(counts) == 1)
 
 
 def test_it_says_that_only_the_first_reference_is_used(nmtkit, files, corpus):

@@ -15,7 +15,8 @@ def test_fasttext_reads_what_is_saved_and_so_do_we():
     saved.save(Path("ours.vec"))
     Path("text").write_text("__label__a 7\n")
     theirs = fasttext.train_supervised("text", pretrainedVectors="ours.vec", dim=3, lr=0, thread=1, verbose=0)
-    np.testing.assert_allclose([theirs[word] for word in saved.words], saved.values, atol=1e-5)
+    rows = [theirs.get_word_id(word) for word in saved.words]
+    np.testing.assert_allclose(theirs.get_input_matrix()[rows], saved.values, atol=1e-5)
     Path("ours.vec.gz").write_bytes(gzip.compress(Path("ours.vec").read_bytes()))
     loaded = Vectors.load(Path("ours.vec.gz"))
     assert loaded.words == saved.words

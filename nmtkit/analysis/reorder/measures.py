@@ -12,7 +12,7 @@ from nmtkit.alignment import links, order
 from nmtkit.alignment.encoder import EncoderAligner
 from nmtkit.alignment.links import MOST_WORDS, Aligner, Sentences
 from nmtkit.alignment.saved import KINDS, Aligners
-from nmtkit.analysis import copying
+from nmtkit.analysis import copying, signatures
 from nmtkit.analysis.base import (
     COUNTS,
     SIDES,
@@ -23,6 +23,7 @@ from nmtkit.analysis.base import (
     note_first_reference,
     numbers,
     require_comparable,
+    target_texts,
     totals,
 )
 from nmtkit.analysis.reorder import fitting
@@ -36,7 +37,7 @@ from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, Settings
-from nmtkit.text.words import UNSPACED
+from nmtkit.text.words import unspaced_script
 
 _MEANS = ("frs_{}", "frs_{}_chance", "kendall_{}", "kendall_{}_chance")
 _SHARES = ("aligned_{}", "aligned_{}_chance")
@@ -69,7 +70,7 @@ class Reorder(Analysis):
         if self.kind not in KINDS and (self.bitext or self.save):
             raise UsageError(f"--aligner {self.kind} is not trained here, so it takes no --bitext or --save-aligner.")
         self._splitter = "spaces" if self.pretokenized else "icu"
-        self._unspaced: set[Group] = set()
+        self._unspaced: list[str] = []  # target languages whose TER cannot count by spaces
         self._encoder: encoders.Encoder | None = None
         self._learnt = Aligners(self.kind, {})
         if self.kind == "encoder":
@@ -81,10 +82,8 @@ class Reorder(Analysis):
 
     @property
     def signatures(self) -> dict[str, str]:
-        words = f"words:{self._splitter}"
-        return {"word order": words, "ter": ter.SIGNATURE} | (
-            {"ter in unspaced scripts": words} if self._unspaced else {}
-        )
+        own = dict.fromkeys(self._unspaced, ter.signature("other"))  # whose tokens are real words
+        return {"word order": f"words:{self._splitter}"} | signatures.by_language("ter", ter.signature(), own)
 
     @classmethod
     def splitter(cls, settings: Settings) -> str:
@@ -93,14 +92,15 @@ class Reorder(Analysis):
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
-        self._unspaced = {group for group, part in table.groups() if _has_unspaced_references(part)}
+        if not self.pretokenized:
+            self._unspaced = [language for language, text in target_texts(table).items() if unspaced_script(text)]
         if self.kind in KINDS:
             self._learnt = fitting.fit(table, self.kind, self.bitext, self._splitter, self.compute.device)
             if self.save:
                 self._learnt.save(self.save)
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
-        columns: dict[str, Any] = copying.columns(table)
+        columns: dict[str, Any] = copying.columns(group, table)
         columns["aligner"] = [self._encoder.signature if self._encoder else self._learnt.fingerprint] * len(table)
         output = fitting.split(strings(table, "hypothesis"), group.target_lang, self._splitter)
         others = arrow.mismatches(table, [0 < len(words) <= MOST_WORDS for words in output])
@@ -115,7 +115,7 @@ class Reorder(Analysis):
             columns[f"links_{side}"] = np.where(usable, links.to_pharaoh(true), np.array(None))
             if side == "source":
                 columns["ter_source_counts"] = order.ter_statistics(ranks)
-            elif group in self._unspaced:
+            elif group.target_lang in self._unspaced:
                 lowered = [[word.lower() for word in words] for words in output + given]
                 columns["ter_reference_counts"] = ter.edit_statistics(numbered(lowered)[0])
             else:
@@ -166,12 +166,6 @@ class Reorder(Analysis):
                 f"{self.kind} has no aligner for {name}, only for {'; '.join(known)}. Fit one on these tables."
             )
         return known[name]
-
-
-def _has_unspaced_references(table: pa.Table) -> bool:
-    """Most of them decide, so that a quoted name changes nothing, and all systems are counted alike."""
-    lines = list(filter(None, strings(table, "reference"))) if has(table, "reference") else []
-    return 2 * sum(bool(UNSPACED.search(line)) for line in lines) > len(lines)
 
 
 def _order_columns(ending: str, ranks: Ragged, given: Sentences, output: Sentences) -> dict[str, np.ndarray]:
