@@ -91,7 +91,7 @@ def _skip_gram(text: Units, path: Path, width: int, settings: Settings) -> Vecto
             print(*(number for number in text.sentences[row].tolist() if number < known), file=file)
     epochs = int(np.clip(_TRAINED_TOKENS // len(text.sentences.values), _FEWEST_EPOCHS, _MOST_EPOCHS))
     model = train(
-        str(path), model="skipgram", dim=width, ws=5, neg=10, t=1e-3, lr=0.05, epoch=epochs, minCount=1, maxn=0,
+        str(path), model="skipgram", dim=width, ws=5, neg=5, t=1e-3, lr=0.05, epoch=epochs, minCount=1, maxn=0,
         thread=settings.threads, verbose=0,
     )  # fmt: skip
     rows = [model.get_word_id(str(number)) for number in range(known)]

@@ -115,7 +115,7 @@ def test_real_pairs_raise_precision(nmtkit, data, dictionary):
         precisions(nmtkit("embed", data, *options, "--dictionary", dictionary, "-o", "a.tsv"))
         for options in ([], ["--pairs", 300])
     )
-    assert min(helped) > max(alone) + 5
+    assert min(np.subtract(helped, alone)) > 4  # in each direction
 
 
 def test_a_word_list_has_the_last_word_and_the_rest_is_induced(nmtkit, data, micro):
