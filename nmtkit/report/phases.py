@@ -1,7 +1,7 @@
 """The first phase of a run, which its method sets, unlike the stages that are found in its curves."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from nmtkit.decoding.job import system_key
 from nmtkit.report.study import Study
@@ -9,7 +9,7 @@ from nmtkit.report.study import Study
 
 class Phase(NamedTuple):
     label: str  # of the line at its end
-    dashes: str  # as both matplotlib and CSS name them
+    dashes: Literal["dotted", "dashed"]  # as both matplotlib and CSS name them
 
 
 WORD_BY_WORD = Phase("end of word-by-word warm start", "dotted")
