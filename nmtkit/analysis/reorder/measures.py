@@ -12,7 +12,7 @@ from nmtkit.alignment import links, order
 from nmtkit.alignment.encoder import EncoderAligner
 from nmtkit.alignment.links import MOST_WORDS, Aligner, Sentences
 from nmtkit.alignment.saved import KINDS, Aligners
-from nmtkit.analysis import copying
+from nmtkit.analysis import copying, signatures
 from nmtkit.analysis.base import (
     COUNTS,
     SIDES,
@@ -20,8 +20,10 @@ from nmtkit.analysis.base import (
     Measures,
     has,
     language_of,
+    note_first_reference,
     numbers,
     require_comparable,
+    target_texts,
     totals,
 )
 from nmtkit.analysis.reorder import fitting
@@ -35,6 +37,7 @@ from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, Settings
+from nmtkit.text.words import unspaced_script
 
 _MEANS = ("frs_{}", "frs_{}_chance", "kendall_{}", "kendall_{}_chance")
 _SHARES = ("aligned_{}", "aligned_{}_chance")
@@ -67,6 +70,7 @@ class Reorder(Analysis):
         if self.kind not in KINDS and (self.bitext or self.save):
             raise UsageError(f"--aligner {self.kind} is not trained here, so it takes no --bitext or --save-aligner.")
         self._splitter = "spaces" if self.pretokenized else "icu"
+        self._unspaced: list[str] = []  # target languages whose TER cannot count by spaces
         self._encoder: encoders.Encoder | None = None
         self._learnt = Aligners(self.kind, {})
         if self.kind == "encoder":
@@ -78,7 +82,8 @@ class Reorder(Analysis):
 
     @property
     def signatures(self) -> dict[str, str]:
-        return {"word order": f"words:{self._splitter}", "ter": ter.signature()}
+        own = dict.fromkeys(self._unspaced, ter.signature("other"))  # whose tokens are real words
+        return {"word order": f"words:{self._splitter}"} | signatures.by_language("ter", ter.signature(), own)
 
     @classmethod
     def splitter(cls, settings: Settings) -> str:
@@ -87,6 +92,8 @@ class Reorder(Analysis):
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
+        if not self.pretokenized:
+            self._unspaced = [language for language, text in target_texts(table).items() if unspaced_script(text)]
         if self.kind in KINDS:
             self._learnt = fitting.fit(table, self.kind, self.bitext, self._splitter, self.compute.device)
             if self.save:
@@ -108,6 +115,9 @@ class Reorder(Analysis):
             columns[f"links_{side}"] = np.where(usable, links.to_pharaoh(true), np.array(None))
             if side == "source":
                 columns["ter_source_counts"] = order.ter_statistics(ranks)
+            elif group.target_lang in self._unspaced:
+                lowered = [[word.lower() for word in words] for words in output + given]
+                columns["ter_reference_counts"] = ter.edit_statistics(numbered(lowered)[0])
             else:
                 columns["ter_reference_counts"] = ter.statistics(strings(table, "hypothesis"), strings(table, side))
         return columns
@@ -132,6 +142,7 @@ class Reorder(Analysis):
                     f"{group}: against the {side}, order is undefined for {counted(undefined, 'row')} "
                     f"with under 2 aligned words or over {MOST_WORDS} words."
                 )
+        note_first_reference(table, measures)
         copying.measure(table, measures, "and a copy looks perfectly monotone")
         return measures
 
