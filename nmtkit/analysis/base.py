@@ -1,7 +1,7 @@
 """What every analysis shares: grouping, the columns that it adds, and a summary with intervals."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -37,6 +37,7 @@ class Analysis(ABC):
     name: ClassVar[str]
     adds: ClassVar[Mapping[str, pa.DataType]]  # the columns that it writes
     decimals: ClassVar[Mapping[str, int]]  # the measures that people are shown
+    bulky: ClassVar[Sequence[str]] = ()  # columns that are let go once written, since no summary reads them
 
     @property
     @abstractmethod
@@ -55,6 +56,10 @@ class Analysis(ABC):
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         """Per-sentence values for one group's rows of rank 0. A column left out is null."""
 
+    def blocks(self, group: Group, table: pa.Table) -> Iterator[pa.Table]:
+        """Those rows with their values, in order: all at once, unless the values are too large to hold."""
+        yield with_values(self, group, table)
+
     @classmethod
     @abstractmethod
     def summarize(cls, group: Group, table: pa.Table) -> Measures:
@@ -72,11 +77,16 @@ def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean:
     results: Results = {}
     for group, whole in table.groups():
         first = arrow.measured(whole, only_clean)
-        measured = with_values(analysis, group, arrow.where(whole, first))
-        results |= summaries(analysis.summarize, group, measured)
-        if write:
-            places = pa.array(np.cumsum(first) - 1, mask=~first)
-            write(arrow.with_columns(whole, {name: measured[name].take(places) for name in analysis.adds}))
+        starts, kept = np.append(np.flatnonzero(first), len(whole)), []
+        done = start = 0
+        for block in analysis.blocks(group, arrow.where(whole, first)):
+            done += len(block)
+            rows, start = slice(start, starts[done]), starts[done]
+            if write:
+                places = pa.array(np.cumsum(first[rows]) - 1, mask=~first[rows])
+                write(arrow.with_columns(whole[rows], {name: block[name].take(places) for name in analysis.adds}))
+            kept.append(block.drop_columns(analysis.bulky))
+        results |= summaries(analysis.summarize, group, pa.concat_tables(kept))
     analysis.compare(results)
     shown = signatures.shown(analysis.signatures, sorted({group.target_lang for group in table.index}))
     return Summary(list(summary_rows(results)), analysis.decimals, shown)

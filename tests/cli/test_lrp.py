@@ -1,9 +1,12 @@
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from torch.autograd.profiler import profile
 
-from nmtkit.analysis.lrp import maps, sweep
+from nmtkit.analysis.lrp import maps, relevance, sweep
 
 JSON = "--format", "json"
 
@@ -78,11 +81,11 @@ def test_it_says_that_only_the_first_reference_is_used(nmtkit, run, corpus):
 
 @pytest.mark.parametrize("rule", ["alpha-beta", "attnlrp"])
 def test_the_rules_leave_no_compiled_kernel_behind_for_each_shape(nmtkit, run, rule, monkeypatch):
-    relevance = sweep.Pass.relevance
+    send_back = sweep.Pass.relevance
 
     def watched(*arguments):
         with profile() as seen:
-            found = relevance(*arguments)
+            found = send_back(*arguments)
         operators.update(event.name for event in seen.function_events)
         return found
 
@@ -91,6 +94,20 @@ def test_the_rules_leave_no_compiled_kernel_behind_for_each_shape(nmtkit, run, r
     nmtkit("lrp", run, "--sentence", "The cook eats.", "--to", "fr", "--rule", rule)
     assert "aten::linear" in operators
     assert not [name for name in operators if "mkldnn" in name]
+
+
+def test_maps_are_written_a_block_at_a_time_and_equal_those_made_at_once(nmtkit, run, data, monkeypatch):
+    table = nmtkit("translate", run, data / "test.parquet", "--to", "fr", "--beam", 2, "--nbest", 2).out
+    command = "lrp", run, "--limit", 10, "--prefix", "random", "-o", "-"
+    whole = nmtkit(*command, stdin=table)
+    monkeypatch.setattr(relevance, "_ROWS_AT_ONCE", 4)
+    blocked = nmtkit(*command, stdin=table)
+    file = pq.ParquetFile(pa.BufferReader(blocked.out))
+    assert [len(file.read_row_group(n)["source_map"].drop_null()) for n in range(file.num_row_groups)] == [4, 4, 2]
+    assert blocked.err == whole.err
+    for one, other in zip(whole.rows, blocked.rows, strict=True):
+        assert all(one[name] == other[name] for name in ("id", "rank", "prefix_pieces"))
+        np.testing.assert_allclose(one["source_map"] or [], other["source_map"] or [], atol=1e-4)
 
 
 def test_one_sentence_is_drawn(nmtkit, run):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from nmtkit import progress
-from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, numbers
+from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, numbers, with_values
 from nmtkit.analysis.lrp import faithfulness, maps
 from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
 from nmtkit.decoding.batched import Search
@@ -31,6 +32,8 @@ MEASURES = ("source_contribution", "source_entropy", "target_entropy")
 CURVES = ("contribution_by_step", "influence_by_position")
 _FALLS = ("faithfulness", "faithfulness_random")
 _VALUES, _PIECES = pa.list_(pa.float32()), pa.list_(pa.string())
+_TEXT = "text of the prefix"  # a column that only the rows to explain fill
+_ROWS_AT_ONCE = 1000
 _LIKE_LENGTH = 0.2  # curves come from the sentences within this share of the median length
 
 
@@ -53,6 +56,7 @@ class Relevance(Analysis):
         | dict.fromkeys(("source_pieces", "prefix_pieces", "predicted_pieces"), _PIECES)
         | dict.fromkeys(("source_map", "prefix_map"), pa.list_(_VALUES))
     )
+    bulky = "prefix_pieces", "predicted_pieces", "source_map", "prefix_map"
     decimals = {"explained": 0} | dict.fromkeys((*MEASURES, *_FALLS), 3)
 
     def __post_init__(self) -> None:
@@ -95,8 +99,17 @@ class Relevance(Analysis):
             for language in (group.source_lang, group.target_lang):
                 languages.require(language, self._languages, str(self.model))
 
-    def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
+    def blocks(self, group: Group, table: pa.Table) -> Iterator[pa.Table]:
         places = np.flatnonzero(arrow.sampled(table, self.limit))
+        prefixes = np.full(len(table), None)
+        if len(places):
+            prefixes[places] = self._prefixes(group, table.take(places))
+        table = table.append_column(_TEXT, pa.array(prefixes, pa.string()))
+        for start, stop in pairwise([0, *places[_ROWS_AT_ONCE::_ROWS_AT_ONCE], len(table)]):
+            yield with_values(self, group, table[start:stop])
+
+    def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
+        places = np.flatnonzero(table[_TEXT].is_valid())
         columns: dict[str, list[Any]] = {name: [None] * len(table) for name in self.adds}
         for place in places:
             columns["prefix"][place] = self.prefix
@@ -124,7 +137,7 @@ class Relevance(Analysis):
 
     def _explain(self, group: Group, table: pa.Table) -> Iterator[tuple[int, dict[str, Any]]]:
         twins: dict[tuple[str, str], list[int]] = {}  # a perturbation often leaves a row as it was
-        for row, texts in enumerate(zip(strings(table, "source"), self._prefixes(group, table), strict=True)):
+        for row, texts in enumerate(zip(strings(table, "source"), strings(table, _TEXT), strict=True)):
             twins.setdefault(texts, []).append(row)
         distinct = [(*texts, table["id"][rows[0]].as_py()) for texts, rows in twins.items()]
         for rows, values in zip(
