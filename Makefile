@@ -19,7 +19,7 @@ $(VENV)/installed: pyproject.toml
 	touch $@
 
 demo: install
-	+OMP_NUM_THREADS=1 $(STUDY) -j2 SIZE=toy
+	+$(STUDY) -j2 SIZE=toy
 
 study: install
 	+$(STUDY)

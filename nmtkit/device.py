@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from nmtkit import threads
 from nmtkit.errors import UsageError
 lazy from nmtkit.loops import has_instructions
 
@@ -43,6 +44,8 @@ def choose(device: str | None = None, precision: str | None = None, decoding: bo
         raise UsageError(f"--device {device} is not a device. Use cpu, cuda, cuda:N or mps.") from error
     if place.type == "cpu":
         _keep_freed_memory()
+        if torch.get_num_threads() > 1:
+            threads.spin_only_when_idle()
         # oneDNN compiles a kernel for each shape, and by default keeps too few for training and decoding together.
         os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
         fast = any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_tile")))

@@ -4,7 +4,7 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"cores", "errors", "files", "loops", "device", "progress", "ragged", "distributed", "memory"},
+    {"cores", "errors", "files", "loops", "device", "progress", "ragged", "distributed", "memory", "threads"},
     {"text", "tables"},
     {"models", "corpus", "metrics"},
     {"alignment"},

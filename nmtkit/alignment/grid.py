@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmtkit.device import upload
+from nmtkit.device import ByDevice, upload
 from nmtkit.ragged import Ragged
 
-_CPU_CELLS, _GPU_CELLS = 1 << 17, 1 << 24  # in a batch
+_CELLS = ByDevice(cpu=1 << 17, accelerator=1 << 24)  # in a batch
 _BLOCK_CELLS = 1 << 22  # numbered or aligned at once, unless a batch is larger
 type Sides = tuple[Ragged, Ragged]
 type Block = list[np.ndarray]  # the sentences of each of its batches
@@ -82,7 +82,7 @@ def scatter(totals: Tensor, numbers: Tensor, values: Tensor) -> None:
 
 def in_blocks(sides: Sides, device: torch.device) -> list[Block]:
     first, second = (side.lengths for side in sides)
-    batches = _like_shapes(first, second, _CPU_CELLS if device.type == "cpu" else _GPU_CELLS)
+    batches = _like_shapes(first, second, _CELLS.on(device))
     places = np.cumsum([len(rows) * first[rows].max() * second[rows].max() for rows in batches]) // _BLOCK_CELLS
     return [[batches[number] for number in np.flatnonzero(places == place)] for place in np.unique(places)]
 

@@ -44,7 +44,7 @@ class Lexicon:
     def of_matches(matches: Sequence[Matches], words: Sequence[Sequence[str]], languages: Sequence[str]) -> Lexicon:
         entries = []
         for side, found in enumerate(matches):
-            scores = found.scores[:, :CANDIDATES].double().round(decimals=4).tolist()
+            scores = found.scores[:, :CANDIDATES].cpu().double().round(decimals=4).tolist()
             for word, row, places in zip(words[side], scores, found.places[:, :CANDIDATES].tolist(), strict=True):
                 entries += [
                     (languages[side], languages[1 - side], word, words[1 - side][place], score)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import analyses
 import decoding
+import sharing
 import text
 import training
 from materials import Materials
@@ -23,6 +24,7 @@ JOBS = {
     "unsupervised": training.unsupervised,
     "transformers": decoding.against_transformers,
     "ctranslate2": decoding.against_ctranslate2,
+    "busy": sharing.beside_busy_processes,
     "start-up": decoding.start_up,
     "preprocess": text.preprocess,
     "score": text.score,

@@ -18,15 +18,17 @@ def against_transformers(materials: Materials) -> Iterator[Row]:
     for (arch, usual), beam in product({"small": 2400, "base": 600}.items(), BEAMS):
         folder = materials.untrained(arch, PIECES[arch])
         source, length = _of_one_length(materials, f"{folder}/nmtkit", usual // beam)
-        ours = _translate(materials, f"{folder}/nmtkit", source, "bfloat16", beam)
-        peer = _peer(materials, "transformers", f"{folder}/transformers", source, "bfloat16", beam, length)
-        yield materials.runner.race(_job(materials, f"`{arch}`", source, "bfloat16", beam), ours, peer)
+        ours = _translate(materials, f"{folder}/nmtkit", source, materials.precision, beam)
+        peer = _peer(materials, "transformers", f"{folder}/transformers", source, materials.precision, beam, length)
+        yield materials.runner.race(_job(materials, f"`{arch}`", source, materials.precision, beam), ours, peer)
 
 
 def against_ctranslate2(materials: Materials) -> Iterator[Row]:
     """It has no bfloat16 on a CPU. Both tools run the same weights."""
     sizes = {("small", "float32"): 8000, ("small", "int8"): 16_000, ("base", "float32"): 512, ("base", "int8"): 1024}
     for ((arch, precision), lines), beam in product(sizes.items(), BEAMS):
+        if not materials.can(precision):
+            continue
         if arch == "small":
             model, length = materials.model(), None
             pairs = materials.pairs("train")[: materials.count(lines // beam)]

@@ -26,6 +26,16 @@ class Materials:
     def count(self, usual: int) -> int:
         return max(2, round(self.scale * usual))
 
+    def can(self, precision: str) -> bool:
+        """Whether the processor has instructions for it."""
+        needed = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "int8": {"avx512_vnni"}}.get(precision)
+        return not needed or not needed.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+    @property
+    def precision(self) -> str:
+        """nmtkit's default here."""
+        return "bfloat16" if self.can("bfloat16") else "float32"
+
     def made(self, name: str, command: str) -> str:
         """`command` writes `name`. A mark is left after it, so that what was cut short is made again."""
         mark = self.runner.folder / f".{name}.made"

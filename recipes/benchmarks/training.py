@@ -21,14 +21,14 @@ def against_eole(materials: Materials) -> Iterator[Row]:
     for arch, usual in UPDATES.items():
         steps = materials.count(usual)
         train = (
-            f"nmtkit train {materials.data()} --method supervised --arch {arch} --precision bfloat16 -o run "
+            f"nmtkit train {materials.data()} --method supervised --arch {arch} -o run "
             f"--overwrite --set batch.sentences={SENTENCES} --set validation.sentences=1 --steps"
         )
         ours, peer = Command("nmtkit", f"{train} {steps}", f"{train} 1"), None
         if materials.eole:
             whole, least = (f"{materials.eole} train -config {_eole_config(materials, arch, n)}" for n in (steps, 1))
             peer = Command("Eole", f"rm -rf eole-run; {whole}", f"rm -rf eole-run; {least}")
-        row = materials.runner.race(f"`train`, `{arch}`, bfloat16, {steps} updates", ours, peer)
+        row = materials.runner.race(f"`train`, `{arch}`, {materials.precision}, {steps} updates", ours, peer)
         tokens = json.loads("".join(materials.read("run/result.json")))["target_tokens"]
         yield row._replace(note=f"{tokens / statistics.median(row.ours.working):,.0f} target tokens/s")
 
@@ -79,7 +79,7 @@ def _eole_config(materials: Materials, arch: str, steps: int) -> str:
             "batch_size": SENTENCES,
             "bucket_size": steps * SENTENCES,
             "num_workers": 0,
-            "compute_dtype": "bf16",
+            "compute_dtype": "bf16" if materials.can("bfloat16") else "fp32",
             "use_amp": False,
             "optim": "adamw",
             "learning_rate": 1e-3,

@@ -121,7 +121,7 @@ def test_work_in_bounded_blocks_gives_the_same_weights_and_links(kind, monkeypat
     en, fr, _ = toy_text(400)
     sizes, number = [], grid._numbered
     monkeypatch.setattr(grid, "_numbered", lambda keys: sizes.append(len(keys)) or number(keys))
-    monkeypatch.setattr(grid, "_CPU_CELLS", 1000)
+    monkeypatch.setattr(grid._CELLS, "cpu", 1000)
     whole = kind.fit(en[100:], fr[100:], PAIR, CPU)
     expected = list(whole.align(en, fr, PAIR))
     assert min(sizes) > 20_000

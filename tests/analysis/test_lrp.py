@@ -169,8 +169,8 @@ def test_relevance_is_conserved_and_never_reaches_padding_or_the_future(config):
 def test_batching_and_chunking_change_nothing_and_the_maps_are_well_formed(config, rule, monkeypatch):
     model, source, target = network(config), sentences(1), sentences(2)
     together = dict(maps.explain(model, rule, source, target, (0, 1)))
-    monkeypatch.setattr(maps, "_CPU_CELLS", 1)
-    monkeypatch.setattr(sweep, "_CPU_CELLS", 700)
+    monkeypatch.setattr(maps._CELLS, "cpu", 1)
+    monkeypatch.setattr(sweep._CELLS, "cpu", 700)
     for row, alone in maps.explain(model, rule, source, target, (0, 1)):
         assert np.hstack([alone.source, alone.prefix]) == pytest.approx(
             np.hstack([together[row].source, together[row].prefix])

@@ -109,7 +109,7 @@ def test_ter_states_its_scale_and_case(nmtkit, cases):
 
 def test_relevance_takes_batches_that_do_not_grow_with_the_corpus(nmtkit, run, corpus, monkeypatch):
     sizes, record = [], maps.TransformerPass
-    monkeypatch.setattr(maps, "_CPU_CELLS", 1 << 18)
+    monkeypatch.setattr(maps._CELLS, "cpu", 1 << 18)
     monkeypatch.setattr(
         maps,
         "TransformerPass",

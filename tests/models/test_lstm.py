@@ -101,8 +101,8 @@ def test_relevance_is_conserved_and_never_reaches_padding_or_the_future(config):
 def test_batching_and_chunking_leave_relevance_as_it_is(config, monkeypatch):
     arguments = network(config), AlphaBeta(), sentences(1), sentences(2), (0, 1)
     together = dict(maps.explain(*arguments))
-    monkeypatch.setattr(maps, "_CPU_CELLS", 1)
-    monkeypatch.setattr(sweep, "_CPU_CELLS", 8000)
+    monkeypatch.setattr(maps._CELLS, "cpu", 1)
+    monkeypatch.setattr(sweep._CELLS, "cpu", 8000)
     for row, alone in maps.explain(*arguments):
         assert alone.source == pytest.approx(together[row].source)
         assert alone.prefix == pytest.approx(together[row].prefix)

@@ -10,11 +10,12 @@ from nmtkit.analysis.lrp.lstm import LSTMPass
 from nmtkit.analysis.lrp.rules import Rule
 from nmtkit.analysis.lrp.sweep import widest
 from nmtkit.analysis.lrp.transformer import TransformerPass
+from nmtkit.device import ByDevice
 from nmtkit.metrics.bootstrap import ratio
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged, length_batches
 
-_CPU_CELLS, _GPU_CELLS = 1 << 20, 1 << 29  # in a batch; the first is small enough for a cache
+_CELLS = ByDevice(cpu=1 << 20, accelerator=1 << 29)  # in a batch; the first is small enough for a cache
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def explain(
     """Each sentence's number and map, in order of length."""
     record = LSTMPass if model.config.kind == "lstm" else TransformerPass
     sizes = (np.maximum(source.lengths, target.lengths) + 2) ** 2
-    cells = _CPU_CELLS if model.device.type == "cpu" else _GPU_CELLS
+    cells = _CELLS.on(model.device)
     for batch in length_batches(sizes, cells // widest(model)):
         recorded = record(model, source.take(batch), target.take(batch), languages)
         to_source, to_prefix = (part.cpu().double().numpy() for part in recorded.relevance(rule))

@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nmtkit.device import ByDevice
 from nmtkit.models import linear
 lazy from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
 # Products here avoid `linear.apply`: nearly each has a new shape, for which oneDNN would compile and keep a kernel.
 
 _EPSILON = 1e-5
-_CPU_CELLS, _GPU_CELLS = 1 << 18, 1 << 27  # of per-token matrices held at once
+_CELLS = ByDevice(cpu=1 << 18, accelerator=1 << 27)  # of per-token matrices held at once
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class AlphaBeta:
             shared = kernels.through_sizes(some * unsigned[:, None], left, right, diagonal)
         else:
             shared, signed = torch.empty_like(some), torch.empty_like(flat)
-            size = max(1, (_CPU_CELLS if x.device.type == "cpu" else _GPU_CELLS) // n**2)
+            size = max(1, (_CELLS.on(x.device)) // n**2)
             for chunk in (slice(start, start + size) for start in range(0, len(flat), size)):
                 z = left[chunk] @ right[chunk]
                 z.diagonal(dim1=1, dim2=2).add_(diagonal[chunk])

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmtkit.analysis.lrp.rules import Rule
-from nmtkit.device import upload
+from nmtkit.device import ByDevice, upload
 from nmtkit.models import ops
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.ragged import Ragged
 
 # The size of the largest relevance tensor. It decides how many sentences, or how many steps of one, go at once.
-_CPU_CELLS, _GPU_CELLS = 1 << 24, 1 << 29
+_CELLS = ByDevice(cpu=1 << 24, accelerator=1 << 29)
 
 
 class Pass(ABC):
@@ -41,7 +41,7 @@ class Pass(ABC):
         (table, bias), steps, device = self.model.head(self.language), self.target.length, self.model.device
         chosen = rule.logit(self._states, table[self.predicted], bias[self.predicted])
         chosen = self.target.padded(chosen) * self.target.real[..., None]
-        cells = _CPU_CELLS if device.type == "cpu" else _GPU_CELLS
+        cells = _CELLS.on(device)
         size = max(1, cells // (len(chosen) * max(steps, self.source.length) * widest(self.model)))
         to_source, to_prefix = [], []
         for start in range(0, steps, size):
