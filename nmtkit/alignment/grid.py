@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from nmtkit.device import ByDevice, upload
-from nmtkit.ragged import Ragged
+from nmtkit.ragged import Ragged, ranked
 
 _CELLS = ByDevice(cpu=1 << 17, accelerator=1 << 24)  # in a batch
 _BLOCK_CELLS = 1 << 22  # numbered or aligned at once, unless a batch is larger
@@ -110,7 +110,7 @@ def _numbered_cells(batches: list[list[np.ndarray]], sizes: tuple[int, int]) -> 
         )
         for a, b in batches
     ]
-    keys, numbers = _numbered(np.concatenate([*(grid.ravel() for grid in cells), [padding]]))
+    keys, numbers = ranked(np.concatenate([*(grid.ravel() for grid in cells), [padding]]))
     parts = np.split(numbers.astype(np.int32), np.cumsum([grid.size for grid in cells]))
     return keys, [part.reshape(grid.shape) for part, grid in zip(parts, cells, strict=False)]
 
@@ -119,19 +119,3 @@ def _distinct(keys: np.ndarray) -> np.ndarray:
     """`np.unique`, without its copy and its slower hashing."""
     keys.sort()
     return keys[np.concatenate([[True], keys[1:] != keys[:-1]])]
-
-
-def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`np.unique` with its inverse. Sorting each key with its place in one integer is much faster than `argsort`."""
-    shift = len(keys).bit_length()
-    if int(keys[-1]).bit_length() + shift > 63:
-        return np.unique(keys, return_inverse=True)
-    keys <<= shift
-    keys |= np.arange(len(keys))
-    keys.sort()
-    places = keys & ((1 << shift) - 1)
-    keys >>= shift
-    starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
-    distinct = keys[starts]
-    keys[places] = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(keys)))
-    return distinct, keys

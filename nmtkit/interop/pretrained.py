@@ -127,7 +127,7 @@ class Pretrained(LineTranslator):
             inputs = self._inputs(source.take(batch), prompt)
             logits = self.model(**inputs, decoder_input_ids=tokens[:, :-1], use_cache=False).logits.float()
             values = (logits.gather(2, tokens[:, 1:, None])[..., 0] - logits.logsumexp(2))[:, len(start) - 1 :]
-            log_probs[batch] = values.double().cumsum(1).cpu().numpy()[np.arange(len(batch)), target.lengths[batch]]
+            log_probs[batch] = values.cpu().double().cumsum(1).numpy()[np.arange(len(batch)), target.lengths[batch]]
         return log_probs
 
     def _start(self, prompt: Prompt) -> list[int]:
