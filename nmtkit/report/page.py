@@ -13,9 +13,8 @@ from nmtkit import files, progress
 from nmtkit.report import cautions, examples, figures, names, phases, stages, tables
 from nmtkit.report.figures import Found, Plot
 from nmtkit.report.study import Panel, Study
-from nmtkit.tables.output import tsv_line
 from nmtkit.tables.schema import CLEAN, sample_name
-from nmtkit.tables.summary import latex_table
+from nmtkit.tables.summary import latex_table, spreadsheet_line
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Report:
             )
         if self.stages:
             grid = self._stage_table()
-            texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(tsv_line, grid))}
+            texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(spreadsheet_line, grid))}
             write({suffix: "".join(f"{line}\n" for line in text).encode() for suffix, text in texts.items()}, "stages")
         plots = [(plot, section.test_set) for section in self.curves for plot in section.plots]
         plots += [(plot, f"{panel.test_set} stages") for (panel, _), plot in self.stage_plots.items()]
