@@ -4,7 +4,7 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"cores", "errors", "files", "loops", "device", "progress", "ragged", "distributed", "memory", "threads"},
+    {"runtime"},
     {"text", "tables"},
     {"models", "corpus", "metrics"},
     {"alignment"},
@@ -26,5 +26,5 @@ def test_packages_import_only_from_lower_layers():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "nmtkit":
                 for other in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    allowed = other == own or LEVEL[other] < max(LEVEL[own], 1) or (own, other) in SIDEWAYS
+                    allowed = other == own or LEVEL[other] < LEVEL[own] or (own, other) in SIDEWAYS
                     assert allowed, f"{path} imports {other}"

@@ -7,22 +7,24 @@ from pathlib import Path
 import pytest
 import torch
 
-from nmtkit import device, distributed
-from nmtkit.errors import UsageError
-from nmtkit.training import signals
+from nmtkit.runtime import device, distributed
+from nmtkit.runtime.errors import UsageError
+from nmtkit.training.loop import signals
 
 
 def test_an_installation_and_a_home_that_cannot_be_written(shell, cases):
     # The superuser may write anywhere, so numba is left only the folder that it is given, which is a file.
     Path("file").touch()
     nowhere = "NUMBA_CACHE_LOCATOR_CLASSES=UserProvidedCacheLocator NUMBA_CACHE_DIR=file/cache"
-    program = "import nmtkit.lexicon.bigrams; from nmtkit.loops import loop; print(loop(lambda x: x + 1)(1))"
+    program = "import nmtkit.lexicon.bigrams; from nmtkit.runtime.jit import loop; print(loop(lambda x: x + 1)(1))"
     done = shell(f"{nowhere} python -c '{program}'")
     assert (done.stdout, done.stderr.count(b"NUMBA_CACHE_DIR")) == (b"2\n", 1), done.stderr
 
 
 def test_macos_gets_a_threading_layer_that_is_safe_beside_torch(shell):
-    program = 'import sys, numba; sys.platform = "darwin"; import nmtkit.loops; print(numba.config.THREADING_LAYER)'
+    program = (
+        'import sys, numba; sys.platform = "darwin"; import nmtkit.runtime.jit; print(numba.config.THREADING_LAYER)'
+    )
     assert shell(f"python -c '{program}'").stdout == b"workqueue\n"
 
 

@@ -36,7 +36,7 @@ def test_a_model_gives_the_probabilities_that_it_gave(nmtkit, run, table):
 
 
 def test_an_unfinished_run_resumes_from_its_own_settings_to_where_the_unbroken_one_came(nmtkit, monkeypatch):
-    monkeypatch.setattr("nmtkit.training.defaults._rate", lambda given, kind: 0.5)  # as an upgrade might
+    monkeypatch.setattr("nmtkit.training.settings.defaults._rate", lambda given, kind: 0.5)  # as an upgrade might
     assert "Resuming at step 16" in nmtkit("train", "data", *OPTIONS, "--overwrite-changed", "-o", "unfinished").err
     ours, theirs = (
         json.loads(Path(run, "metrics.jsonl").read_text().splitlines()[-1]) for run in ("unfinished", "finished")
@@ -69,7 +69,7 @@ def test_the_data_folder_trains_on_from_each_model(nmtkit, parent):
     (child,), (found,) = checkpoint.find(Path("child"), "last"), checkpoint.find(Path(parent))
     ours, theirs = (safetensors.torch.load_file(x.folder / checkpoint.WEIGHTS_FILE) for x in (child, found))
     torch.testing.assert_close({name: ours[name] for name in theirs}, theirs, atol=0.02, rtol=0)
-    assert Vocabulary.load(Path("data")).fingerprint == found.card.vocabulary
+    assert Vocabulary.load(Path("data")).fingerprint == found.metadata.vocabulary
 
 
 def test_the_table_gives_a_report_and_each_analysis_gives_its_columns_again():

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from nmtkit.alignment.grid import Batch, Grid, gather, scatter
 from nmtkit.alignment.statistical import SIDES, Statistical, Tables
-from nmtkit.loops import loop
+from nmtkit.runtime.jit import loop
 
 _NULL, _TENSION, _PRIOR_COUNT, _UPDATES = 0.08, 4.0, 0.01, 4
 _FLOOR = 1e-30  # rarer than this, products would be denormal, which is slow

@@ -9,11 +9,11 @@ import msgspec
 import safetensors.torch
 import torch
 
-from nmtkit import files
 from nmtkit.alignment.fast_align import FastAlign
 from nmtkit.alignment.hmm import HMM
 from nmtkit.alignment.statistical import Statistical
-from nmtkit.errors import InputError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
 
 VERSION = 1
 KINDS: dict[str, type[Statistical]] = {"hmm": HMM, "fast-align": FastAlign}

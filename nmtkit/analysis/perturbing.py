@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
-from nmtkit import progress
-from nmtkit.cores import Cores
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
@@ -30,9 +30,9 @@ class Perturber:
 
     def text(self, table: Rows, kind: str) -> Iterator[list[str]]:
         """The perturbed sources alone, in blocks."""
-        with Cores() as cores:
+        with ProcessPool() as pool:
             for group in table.index:
-                yield from (strings(part, "source") for part in self._copy(table.only(group), kind, cores))
+                yield from (strings(part, "source") for part in self._copy(table.only(group), kind, pool))
 
     def table(self, table: Rows) -> Iterator[pa.Table]:
         """Each group's rows as they were, and then a copy for each kind."""
@@ -45,23 +45,23 @@ class Perturber:
             f"perturbation {kind}": {"probability": probability, "seed": self.seed}
             for kind, probability in self.probabilities.items()
         }
-        with Cores() as cores:
+        with ProcessPool() as pool:
             for rows in map(table.only, table.index):
                 yield from (arrow.with_columns(clean, {"perturbation": CLEAN}) for _, clean in rows.slices())
                 for kind in self.probabilities:
-                    yield from self._copy(rows, kind, cores)
+                    yield from self._copy(rows, kind, pool)
 
-    def _copy(self, rows: Rows, kind: str, cores: Cores) -> Iterator[pa.Table]:
+    def _copy(self, rows: Rows, kind: str, pool: ProcessPool) -> Iterator[pa.Table]:
         """One group, perturbed."""
         language = next(iter(rows.index)).source_lang
         signs: set[str] = set()
         if kind == "misspell" or language == UNKNOWN:
-            for found in cores.map(graphemes, ((strings(part, "source"),) for _, part in rows.slices(_BLOCK_ROWS))):
+            for found in pool.map(graphemes, ((strings(part, "source"),) for _, part in rows.slices(_BLOCK_ROWS))):
                 signs |= found
         if kind == "case" and signs & {"ı", "İ"}:
             raise InputError("The text holds ı or İ, whose case depends on the language. Name it with --from.")
         perturb = Perturbation(kind, self.probabilities[kind], self.seed, language, Alphabet(signs))
-        for part, changed in cores.map(_perturbed, ((part, perturb) for _, part in rows.slices(_BLOCK_ROWS))):
+        for part, changed in pool.map(_perturbed, ((part, perturb) for _, part in rows.slices(_BLOCK_ROWS))):
             self._rows[kind, language] += len(part)
             self._changed[kind, language] += changed
             yield part

@@ -8,9 +8,9 @@ import pyarrow as pa
 
 from nmtkit.analysis import signatures
 from nmtkit.analysis.base import COUNTS, Analysis, Measures, has, references, target_texts, totals
-from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap
 from nmtkit.metrics.tokenizers import Tokenizer
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

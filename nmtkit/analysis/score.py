@@ -20,9 +20,9 @@ from nmtkit.analysis.base import (
     target_texts,
     totals,
 )
-from nmtkit.errors import InputError
 from nmtkit.metrics import bleu, bootstrap, chrf, overlap, ter
 from nmtkit.metrics.tokenizers import USUAL, Tokenizer
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, reference_columns

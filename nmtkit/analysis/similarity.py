@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from nmtkit import progress
 from nmtkit.analysis import copying
 from nmtkit.analysis.base import (
     COUNTS,
@@ -22,10 +21,11 @@ from nmtkit.analysis.base import (
     numbers,
     require_comparable,
 )
-from nmtkit.device import upload
 from nmtkit.metrics import bootstrap
 from nmtkit.models.encoders import Encoder, token_vectors
-from nmtkit.ragged import Ragged, numbered
+from nmtkit.runtime import progress
+from nmtkit.runtime.device import upload
+from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

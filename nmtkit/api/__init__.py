@@ -4,7 +4,7 @@ from nmtkit.api.analyses import Result, lrp, reorder, report, robustness, score,
 from nmtkit.api.models import Model, load
 from nmtkit.api.perturbing import perturb, perturb_lines
 from nmtkit.api.tables import read, write
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 
 __all__ = [
     "InputError",

@@ -8,10 +8,10 @@ from typing import Literal
 
 import pyarrow as pa
 
-from nmtkit import files
 from nmtkit.analysis import base
 from nmtkit.api.tables import Place, Stream, Tables, stream
-from nmtkit.errors import UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables.summary import Summary
 lazy from nmtkit.analysis.lrp.relevance import Relevance
 lazy from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
@@ -19,11 +19,11 @@ lazy from nmtkit.analysis.reorder.measures import Reorder
 lazy from nmtkit.analysis.robustness import Robustness
 lazy from nmtkit.analysis.score import Score
 lazy from nmtkit.analysis.similarity import Similarity
-lazy from nmtkit.device import choose
-lazy from nmtkit.distributed import ALONE, Workers
 lazy from nmtkit.models import encoders
 lazy from nmtkit.report.page import Report
 lazy from nmtkit.report.study import Study
+lazy from nmtkit.runtime.device import choose
+lazy from nmtkit.runtime.distributed import ALONE, Workers
 
 Layout = Literal["table", "json", "tsv", "markdown", "latex"]
 
@@ -164,7 +164,7 @@ def lrp(
     if source.is_unlabelled:
         source_lang, target_lang = analysis.direction(source_lang, target_lang)
     return Result(
-        team.lead(lambda: _run(analysis, source, source_lang, target_lang, only_clean)._summary, analysis), source
+        team.on_main(lambda: _run(analysis, source, source_lang, target_lang, only_clean)._summary, analysis), source
     )
 
 

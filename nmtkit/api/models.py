@@ -7,7 +7,7 @@ from typing import TypedDict, Unpack
 import pyarrow as pa
 
 from nmtkit.api.tables import Place, Tables, joined, stream, strings
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 lazy from nmtkit.decoding.batched import Search
 lazy from nmtkit.decoding.job import Job
 lazy from nmtkit.decoding.system import System

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from nmtkit.analysis.perturbing import Perturber
 from nmtkit.api.tables import Tables, joined, stream, strings
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import opening
 from nmtkit.text import languages
 from nmtkit.text.perturb import DEFAULT_PROBABILITY

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import opening, output, parquet
 from nmtkit.tables.output import Write
 from nmtkit.tables.parquet import Parquet

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nmtkit import files
 from nmtkit.api.analyses import Layout, Result
 from nmtkit.api.tables import Stream
 from nmtkit.cli.inputs import read_tables
-from nmtkit.errors import UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import opening, output
 from nmtkit.tables.plain import PlainFiles
 from nmtkit.tables.rows import Rows

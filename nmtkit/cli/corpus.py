@@ -4,8 +4,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nmtkit.cli import options
-from nmtkit.errors import InputError, UsageError
-from nmtkit.progress import counted, say
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.progress import counted, say
 from nmtkit.text import languages
 lazy from nmtkit.corpus import toy
 lazy from nmtkit.corpus.downloads import folder, opus

@@ -3,16 +3,16 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from nmtkit import files
 from nmtkit.cli import options
-from nmtkit.errors import UsageError
-from nmtkit.progress import say
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
+from nmtkit.runtime.progress import say
 lazy from nmtkit.corpus.folder import DataFolder
-lazy from nmtkit.device import choose
 lazy from nmtkit.lexicon import agreement, counts, word2vec
 lazy from nmtkit.lexicon.vectors import file_of
 lazy from nmtkit.lexicon.word_list import WordList
 lazy from nmtkit.models import encoders
+lazy from nmtkit.runtime.device import choose
 lazy from nmtkit.tables.plain import named
 lazy from nmtkit.text import languages
 

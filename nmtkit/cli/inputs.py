@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from nmtkit import files
-from nmtkit.errors import UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import lines, opening, output, parallel, wmt_xml
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.plain import PlainFiles

@@ -5,10 +5,11 @@ from typer import Option
 lazy import pyarrow as pa
 
 from nmtkit.cli import options
-from nmtkit.errors import InputError, UsageError
-lazy from nmtkit import api, distributed
+from nmtkit.runtime.errors import InputError, UsageError
+lazy from nmtkit import api
 lazy from nmtkit.analysis.lrp import drawing
 lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.runtime import distributed
 lazy from nmtkit.tables.plain import PlainFiles
 
 
@@ -61,7 +62,7 @@ def lrp(
             raise UsageError("--translation goes with --sentence.")
         given = Files(tables or (), PlainFiles(source, references or ()), output)
         with distributed.joined(device) as (device, workers):
-            given.show(explain(given, device=device, workers=workers), layout, quiet or not workers.leads)
+            given.show(explain(given, device=device, workers=workers), layout, quiet or not workers.is_main)
         return
     if tables or source or references or output or faithfulness:
         raise UsageError("--sentence draws one map, so it takes no other input, no -o and no --faithfulness.")

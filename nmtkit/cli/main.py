@@ -29,8 +29,8 @@ from nmtkit.cli import (
     train,
     translate,
 )
-from nmtkit.errors import InputError, Stopped
-from nmtkit.progress import say
+from nmtkit.runtime.errors import InputError, Stopped
+from nmtkit.runtime.progress import say
 
 _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE, which Windows lacks
 

@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nmtkit import files
 from nmtkit.cli import options
-from nmtkit.errors import UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
 lazy from nmtkit.api import perturbing
 lazy from nmtkit.cli import inputs
 lazy from nmtkit.tables.output import table_writer

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from nmtkit.cli import options
-from nmtkit.errors import InputError, UsageError
-from nmtkit.progress import say, warn
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.progress import say, warn
 from nmtkit.text import languages
 lazy from nmtkit.corpus import prepare, sources
 lazy from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary

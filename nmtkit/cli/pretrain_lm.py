@@ -3,10 +3,10 @@ from typing import Annotated, Literal
 from typer import Option
 
 from nmtkit.cli import options
-lazy from nmtkit import distributed
-lazy from nmtkit.device import choose
-lazy from nmtkit.training import session
-lazy from nmtkit.training.request import Request
+lazy from nmtkit.runtime import distributed
+lazy from nmtkit.runtime.device import choose
+lazy from nmtkit.training import pipeline
+lazy from nmtkit.training.settings.plan import Request
 
 
 def pretrain_lm(
@@ -44,4 +44,4 @@ def pretrain_lm(
         accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
     )  # fmt: skip
     with distributed.joined(device) as (device, workers):
-        session.train(request, choose(device, precision), workers)
+        pipeline.train(request, choose(device, precision), workers)

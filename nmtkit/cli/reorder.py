@@ -4,8 +4,9 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
-lazy from nmtkit import api, files
+lazy from nmtkit import api
 lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.runtime import files
 lazy from nmtkit.tables.plain import PlainFiles
 
 

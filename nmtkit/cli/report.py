@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
-from nmtkit.progress import say
+from nmtkit.runtime.progress import say
 lazy from nmtkit import api
 lazy from nmtkit.cli.analysing import Files
 

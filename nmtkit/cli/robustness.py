@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Option
 
 from nmtkit.cli import options
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 lazy from nmtkit import api
 lazy from nmtkit.cli.analysing import Files
 lazy from nmtkit.tables.plain import PlainFiles

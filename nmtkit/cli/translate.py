@@ -3,11 +3,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nmtkit import files
 from nmtkit.cli import options
-lazy from nmtkit import api, distributed
+from nmtkit.runtime import files
+lazy from nmtkit import api
 lazy from nmtkit.cli import inputs
 lazy from nmtkit.decoding.job import Job
+lazy from nmtkit.runtime import distributed
 lazy from nmtkit.tables.output import table_writer
 lazy from nmtkit.tables.plain import PlainFiles
 
@@ -76,4 +77,4 @@ def translate(
             model, checkpoints=checkpoints, prefix=prefix, batch_tokens=batch_tokens, device=device, precision=precision
         )
         job = Job(loaded.system, loaded.search(nbest, beam, sample, temperature, length_penalty, seed), name, workers)
-        workers.lead(read_and_write, helper=job)
+        workers.on_main(read_and_write, helper=job)

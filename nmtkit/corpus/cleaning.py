@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.cores import Cores
+from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.tables.arrow import where
 from nmtkit.tables.spool import Spool
 from nmtkit.text.words import composed, sentence_keys
@@ -39,7 +39,7 @@ class Stored:
 class Text:
     """Parallel or monolingual text, with the rows still kept and a count of those dropped for each reason."""
 
-    def __init__(self, languages: Sequence[str], blocks: Iterable[pa.Table], scratch: Path, cores: Cores) -> None:
+    def __init__(self, languages: Sequence[str], blocks: Iterable[pa.Table], scratch: Path, pool: ProcessPool) -> None:
         spool, index = Spool(folder=scratch), bytearray()
 
         def spooled() -> Iterator[tuple[pa.Table]]:
@@ -47,7 +47,7 @@ class Text:
                 spool.append(block)
                 yield (block,)
 
-        for entries in cores.map(_indexed, spooled()):
+        for entries in pool.map(_indexed, spooled()):
             index += entries
         self.languages = tuple(languages)
         self.index = np.frombuffer(index, _ENTRY).reshape(-1, len(languages))

@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from nmtkit import progress
-from nmtkit.cores import Cores
 from nmtkit.corpus.cleaning import Stored, Text
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import progress
+from nmtkit.runtime.process_pool import ProcessPool
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.spool import Spool
 from nmtkit.text import moses
 from nmtkit.text.segmenters import SPACE
@@ -24,13 +24,13 @@ SAMPLE_LINES = 1_000_000  # per language
 _MOSES_ROWS = 1000  # at a time, since Moses is slow enough to be shared out on a small corpus too
 
 
-def tokenize(text: Text, scratch: Path, cores: Cores) -> Stored:
+def tokenize(text: Text, scratch: Path, pool: ProcessPool) -> Stored:
     blocks = (
         (block.take(np.arange(start, min(start + _MOSES_ROWS, len(block)))),)  # a slice would be pickled whole
         for block in text.written.blocks(text.kept)
         for start in range(0, len(block), _MOSES_ROWS)
     )
-    return Stored(Spool(_shown("Moses", text, cores.map(_tokenized, blocks)), scratch), text.kept)
+    return Stored(Spool(_shown("Moses", text, pool.map(_tokenized, blocks)), scratch), text.kept)
 
 
 def _tokenized(block: pa.Table) -> pa.Table:
@@ -55,11 +55,11 @@ class Sample:
             yield from (block[self.language].to_pylist() for block in words.blocks(text.spread(mask)))
 
 
-def encode(text: Text, words: Stored, folder: Path, fingerprint: str, cores: Cores) -> tuple[Stored, np.ndarray]:
+def encode(text: Text, words: Stored, folder: Path, fingerprint: str, pool: ProcessPool) -> tuple[Stored, np.ndarray]:
     """The kept rows' ids in the vocabulary saved in `folder`, and their lengths. Moses has had its turn."""
     spool, lengths, done = Spool(folder=folder), np.empty((len(text), len(text.languages)), np.int32), 0
     blocks = ((block, folder, fingerprint) for block in words.blocks(text.kept))
-    for block in _shown("encoding", text, cores.map(_encoded, blocks)):
+    for block in _shown("encoding", text, pool.map(_encoded, blocks)):
         spool.append(block)
         lengths[done : done + len(block)] = np.transpose([ragged(side).lengths for side in block.columns])
         done += len(block)

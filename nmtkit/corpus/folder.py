@@ -1,23 +1,20 @@
 """The data folder that `preprocess` writes and training reads."""
 
-import hashlib
-import os
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgspec
 import numpy as np
-import pyarrow as pa
 
-from nmtkit import files
-from nmtkit.errors import InputError
-from nmtkit.ragged import Ragged
-from nmtkit.tables import parquet
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.arrow import strings, where
+from nmtkit.tables.parallel import Pair
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text.vocabulary import FILES, Vocabulary
 
@@ -33,7 +30,7 @@ class Counts(msgspec.Struct):
 
 
 class Manifest(msgspec.Struct):
-    languages: tuple[str, str]
+    languages: tuple[str, ...]  # sorted
     vocabulary: str  # its fingerprint
     pieces: int
     tokens: str  # a digest of all token ids, by which a resumed run knows its data
@@ -62,19 +59,33 @@ class DataFolder:
         names = MANIFEST_FILE, _TOKENS, *FILES, *(f"{name}.parquet" for name in self.manifest.counts)
         return [self.path / name for name in names]
 
-    def has(self, name: str) -> bool:
-        return name in self.manifest.counts and (self.path / f"{name}.parquet").exists()
+    @property
+    def pairs(self) -> list[Pair]:
+        """Those that have training text."""
+        return self._pairs_with("train")
 
     @property
-    def has_mono(self) -> bool:
-        return all(self.has(f"mono.{language}") for language in self.languages)
+    def valid_pairs(self) -> list[Pair]:
+        return self._pairs_with("valid")
 
-    def require_mono(self, purpose: str) -> None:
-        if missing := [language for language in self.languages if not self.has(f"mono.{language}")]:
-            raise InputError(
-                f"{purpose} needs monolingual text, and {self.path} has none in {' or '.join(missing)}. "
-                f"Preprocess with --mono {missing[0]}=FILE, or with --unpair to make it from the pairs."
-            )
+    @property
+    def monolingual(self) -> list[str]:
+        """The languages that have monolingual text."""
+        return [language for language in self.languages if self._has(f"mono.{language}")]
+
+    def name(self, kind: str, pair: Pair) -> str:
+        return file_name(kind, pair, self.languages)
+
+    def size(self, name: str) -> int:
+        return self.manifest.counts[name].kept
+
+    def main_text(self, language: str) -> str:
+        """The name of a language's monolingual text, or else of its largest parallel text."""
+        if language in self.monolingual:
+            return f"mono.{language}"
+        if names := [self.name("train", pair) for pair in self.pairs if language in pair]:
+            return max(names, key=self.size)
+        raise InputError(f"{self.path} has no training text in {language}. Preprocess with --mono {language}=FILE.")
 
     def text(self, name: str, language: str, most: int) -> list[str]:
         """The lines of one file, or a fixed sample of them."""
@@ -90,42 +101,44 @@ class DataFolder:
             done += len(block)
         return lines
 
-    def held_out(self, most: int) -> tuple[list[list[str]], bool]:
-        """Validation text in each language, and whether it is parallel."""
-        names = ["valid" if self.has("valid") else f"valid.{language}" for language in self.languages]
-        if not all(map(self.has, names)):
+    def valid(self, pair: Pair, most: int) -> list[list[str]]:
+        """Both sides of a pair's validation text."""
+        return [self.text(self.name("valid", pair), language, most) for language in pair]
+
+    def held_out(self, language: str, most: int) -> list[str]:
+        """Validation text in one language, parallel or not."""
+        names = [self.name("valid", pair) for pair in self.valid_pairs if language in pair] + [f"valid.{language}"]
+        if not self._has(names[0]):
             raise InputError(f"{self.path} has lost its validation text. Run `nmtkit preprocess` again.")
-        return [self.text(*which, most) for which in zip(names, self.languages, strict=True)], self.has("valid")
+        return self.text(names[0], language, most)
 
-    def mono(self) -> list[Ragged]:
-        return [self._tokens(f"mono.{language}") for language in self.languages]
+    def tokens(self, name: str, language: str, most: int = 0) -> Ragged:
+        """The ids of one file, or of the sample that `text` gives. Each smaller sample lies inside the larger."""
+        paths = token_files(self.path, name, language)
+        try:
+            whole = Ragged(*(np.load(path, mmap_mode="r").view(np.ndarray) for path in paths))
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{paths[0]} is damaged. Run `nmtkit preprocess` again.") from error
+        return _sample(whole, self._order(len(whole))[:most]) if most else whole
 
-    def pairs(self, count: int = 0) -> list[Ragged]:
-        """Both sides of the parallel text, or of a sample of it. Each smaller sample lies inside the larger."""
-        if not self.has("train"):
-            raise InputError(
-                f"{self.path} has no parallel text. Use --method unsupervised, or preprocess with --train."
-            )
-        sides = [self._tokens(f"train.{language}") for language in self.languages]
-        if count > len(sides[0]):
-            raise InputError(f"--pairs {count} is more than {self.path} holds. Use at most {len(sides[0])}.")
-        if not count:
-            return sides
-        rows = self._order(len(sides[0]))[:count]
-        return [_sample(side, rows) for side in sides]
+    def _has(self, name: str) -> bool:
+        return name in self.manifest.counts and (self.path / f"{name}.parquet").exists()
+
+    def _pairs_with(self, kind: str) -> list[Pair]:
+        return [pair for pair in combinations(self.languages, 2) if self._has(self.name(kind, pair))]
 
     def _order(self, count: int) -> np.ndarray:
         return np.random.default_rng(self.manifest.seed).permutation(count)
 
-    def _tokens(self, name: str) -> Ragged:
-        try:
-            return Ragged(*(np.load(path, mmap_mode="r").view(np.ndarray) for path in _token_files(self.path, name)))
-        except (ValueError, EOFError) as error:
-            raise InputError(f"{self.path / _TOKENS / name}.npy is damaged. Run `nmtkit preprocess` again.") from error
+
+def file_name(kind: str, pair: Pair, languages: Sequence[str]) -> str:
+    """Of `train` or `valid` text. Only a folder with more than two languages names the pair."""
+    return kind if len(languages) == 2 else f"{kind}.{'-'.join(sorted(pair))}"
 
 
-def _token_files(folder: Path, name: str) -> tuple[Path, Path]:
-    return folder / _TOKENS / f"{name}.npy", folder / _TOKENS / f"{name}.offsets.npy"
+def token_files(folder: Path, name: str, language: str) -> tuple[Path, Path]:
+    stem = name if name.startswith("mono.") else f"{name}.{language}"
+    return folder / _TOKENS / f"{stem}.npy", folder / _TOKENS / f"{stem}.offsets.npy"
 
 
 def _sample(side: Ragged, rows: np.ndarray) -> Ragged:
@@ -136,57 +149,3 @@ def _sample(side: Ragged, rows: np.ndarray) -> Ragged:
             file.write(side.take(rows[start : start + _ROWS_AT_ONCE]).values.astype(side.values.dtype).data)
         file.flush()
         return Ragged.from_lengths(np.memmap(file, side.values.dtype, "r").view(np.ndarray), lengths)
-
-
-def write_tokens(folder: Path, name: str, blocks: Iterable[Ragged]) -> bytes:
-    """Write one language's ids, and return their digest."""
-    with ExitStack() as stack:
-        values, offsets = (_ArrayFile(stack.enter_context(files.writing(path))) for path in _token_files(folder, name))
-        offsets.append(np.zeros(1, np.int64))
-        for block in blocks:
-            offsets.append(block.offsets[1:] + values.length)
-            values.append(block.values)
-    return values.digest.digest() + offsets.digest.digest()
-
-
-class _ArrayFile:
-    """A NumPy file that grows. NumPy pads its header so that the length can be rewritten in place."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.length, self.digest = file, 0, hashlib.sha256()
-
-    def append(self, values: np.ndarray) -> None:
-        self.length += len(values)
-        self.file.seek(0)
-        header = {"descr": values.dtype.str, "fortran_order": False, "shape": (self.length,)}
-        np.lib.format.write_array_header_1_0(self.file, header)
-        self.file.seek(0, os.SEEK_END)
-        self.file.write(values.data)
-        self.digest.update(values.data)
-
-
-def write_text(folder: Path, name: str, blocks: Iterable[pa.Table], **record: Any) -> None:
-    with parquet.writer(folder / f"{name}.parquet", name=name, **record) as write:
-        for block in blocks:
-            write(block)
-
-
-def replaceable(place: Path) -> list[Path]:
-    """What an earlier `preprocess` wrote at `place`. A folder of other files is refused."""
-    if (place / MANIFEST_FILE).exists():
-        return DataFolder(place).own_files
-    if place.exists() and (not place.is_dir() or any(not entry.name.startswith(".") for entry in place.iterdir())):
-        raise InputError(f"{place} exists and is not a data folder. Give -o a new or empty folder.")
-    return []
-
-
-def publish(staged: Path, place: Path) -> None:
-    """Put a finished folder in place of an earlier one, keeping any files that the user added to that."""
-    stale = replaceable(place)
-    if not place.exists():
-        staged.rename(place)
-        return
-    for path in stale:  # the manifest goes first and comes back last
-        files.remove(path)
-    for entry in sorted(staged.iterdir(), key=lambda entry: entry.name == MANIFEST_FILE):
-        entry.replace(place / entry.name)

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nmtkit import files, progress
-from nmtkit.cores import Cores
-from nmtkit.corpus import encoding, folder
+from nmtkit.corpus import encoding, folder, writing
 from nmtkit.corpus.cleaning import Stored, Text, among, repeated, unpair
 from nmtkit.corpus.folder import Counts, Manifest
 from nmtkit.corpus.sources import Files, Sources
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime import files, progress
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.tables import parallel
 from nmtkit.tables.columns import Columns
 from nmtkit.tables.parallel import Pair
@@ -55,16 +55,16 @@ def prepare(
         raise UsageError("--unpair makes monolingual text from parallel text, and none was given. Leave it out.")
     if vocabulary is not None:
         vocabulary.require_languages(pair, "--langs")
-    for path in (place, *folder.replaceable(place)):
+    for path in (place, *writing.replaceable(place)):
         files.refuse_overwriting(path, sources.paths)
     for path in sources.paths:
         path.stat()  # a missing file is refused before the others are read
     with files.staging(place.resolve()) as scratch:
         staged = scratch / "data"
         staged.mkdir()
-        with Cores() as cores:
-            training, held_out = _read(sources, pair, options, staged, cores)
-            vocabulary, shares = _encode(training, pair, options, vocabulary, staged, cores)
+        with ProcessPool() as pool:
+            training, held_out = _read(sources, pair, options, staged, pool)
+            vocabulary, shares = _encode(training, pair, options, vocabulary, staged, pool)
         _refuse_empty(training, sources)
         if options.unpair:
             _add_unpaired(shares, options.seed)
@@ -82,12 +82,12 @@ def prepare(
             },
         )
         files.write_record(staged / folder.MANIFEST_FILE, manifest)
-        folder.publish(staged, place)
+        writing.publish(staged, place)
     return manifest
 
 
 def _read(
-    sources: Sources, pair: Pair, options: Options, scratch: Path, cores: Cores
+    sources: Sources, pair: Pair, options: Options, scratch: Path, pool: ProcessPool
 ) -> tuple[dict[str, Text], dict[str, Text]]:
     """The cleaned training text and the untouched validation and test text, each by the name of its file."""
 
@@ -99,7 +99,7 @@ def _read(
                     yield block
 
     def read(found: Sequence[Files], languages: Sequence[str]) -> Text:
-        return Text(languages, blocks(found, languages), scratch, cores)
+        return Text(languages, blocks(found, languages), scratch, pool)
 
     given = ({"valid": sources.valid} if sources.valid else {}) | sources.tests
     held_out = {name: read([paths], pair) for name, paths in given.items()}
@@ -115,7 +115,7 @@ def _read(
         donors = {"valid": "train"} if sources.train else {f"valid.{x}": f"mono.{x}" for x in pair}
         for name, donor in donors.items():
             rows = training[donor].hold_out(options.seed, _CHARACTERS_PER_PIECE * options.max_tokens)
-            held_out[name] = Text(training[donor].languages, rows, scratch, cores)
+            held_out[name] = Text(training[donor].languages, rows, scratch, pool)
         for text in training.values():
             text.drop_seen(held_out[name] for name in donors)
     for name, text in training.items():
@@ -127,22 +127,27 @@ def _read(
 
 
 def _encode(
-    training: dict[str, Text], pair: Pair, options: Options, vocabulary: Vocabulary | None, staged: Path, cores: Cores
+    training: dict[str, Text],
+    pair: Pair,
+    options: Options,
+    vocabulary: Vocabulary | None,
+    staged: Path,
+    pool: ProcessPool,
 ) -> tuple[Vocabulary, dict[str, list[_Share]]]:
     """Learn a vocabulary unless one is given, save it, encode the text, and drop rows by their length in pieces."""
     moses = options.moses or options.vocab_type == "word"  # or "dog." would be a word
     settings = TextSettings(pair, moses, options.lowercase, options.truecase, keeps_cherokee=options.lowercase)
     settings = settings if vocabulary is None else vocabulary.settings
     texts = list(training.values())
-    words = [(text, encoding.tokenize(text, staged, cores) if settings.moses else text.written) for text in texts]
+    words = [(text, encoding.tokenize(text, staged, pool) if settings.moses else text.written) for text in texts]
     if vocabulary is None:
         samples = {x: encoding.Sample([w for w in words if x in w[0].languages], x, options.seed) for x in pair}
         characters = sum(int(text.index["characters"].sum(where=text.kept[:, None], dtype=np.int64)) for text in texts)
-        vocabulary = learning.learn(samples, settings, options.vocab_size, options.vocab_type, characters, cores)
+        vocabulary = learning.learn(samples, settings, options.vocab_size, options.vocab_type, characters, pool)
     vocabulary.save(staged)
     shares = {}
     for name, (text, stored) in zip(training, words, strict=True):
-        tokens, lengths = encoding.encode(text, stored, staged, vocabulary.fingerprint, cores)
+        tokens, lengths = encoding.encode(text, stored, staged, vocabulary.fingerprint, pool)
         text.drop_by_length(lengths, options.max_tokens)
         shares[name] = [_Share(text, text.kept, tokens)]
     return vocabulary, shares
@@ -176,10 +181,10 @@ def _write(staged: Path, shares: Mapping[str, Sequence[_Share]], pair: Pair) -> 
         kind, _, language = name.partition(".")
         columns = [language] if kind == "mono" else list(found[0].text.languages)
         blocks = (block.select(columns) for share in found for block in share.text.written.blocks(share.rows))
-        folder.write_text(staged, name, blocks, direction=_direction(name, pair))
+        writing.write_text(staged, name, blocks, direction=_direction(name, pair))
         for x in columns if found[0].tokens else ():
             ids = (encoding.ragged(block[x]) for _, rows, tokens in found if tokens for block in tokens.blocks(rows))
-            digest.update(folder.write_tokens(staged, f"{kind}.{x}", ids))
+            digest.update(writing.write_tokens(staged, name, x, ids))
     return digest.hexdigest()[:16]
 
 

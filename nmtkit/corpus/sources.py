@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nmtkit import progress
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.tables import parallel
 from nmtkit.tables.parallel import Pair
 from nmtkit.tables.plain import named

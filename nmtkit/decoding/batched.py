@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from nmtkit.decoding import search
-from nmtkit.decoding.search import Found
-from nmtkit.device import ByDevice
-from nmtkit.errors import UsageError
-from nmtkit.memory import Splitter
+from nmtkit.decoding.search import SearchResult
 from nmtkit.models.network import EncoderDecoder
-from nmtkit.ragged import Ragged, length_batches
+from nmtkit.runtime.device import ByDevice
+from nmtkit.runtime.errors import UsageError
+from nmtkit.runtime.memory import Splitter
+from nmtkit.runtime.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
 _BATCH_CELLS = ByDevice(cpu=16_000_000, accelerator=1_000_000_000)
@@ -56,12 +56,12 @@ def generate(
     seeds: Sequence[Sequence[int]] = (),
     batch_tokens: int | None = None,
     advance: Callable[[int], None] = lambda sentences: None,
-) -> Found:
+) -> SearchResult:
     """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`."""
     limits, each = settings.limits(model, source), settings.nbest if settings.sample else settings.beam
 
-    def find(rows: np.ndarray) -> Found:
-        decoder = model.start(model.encode(source.take(rows), languages[0]), languages[1], pieces)
+    def find(rows: np.ndarray) -> SearchResult:
+        decoder = model.init_decoder(model.encode_sentences(source.take(rows), languages[0]), languages[1], pieces)
         if settings.sample:
             decoder.select(torch.arange(len(rows), device=model.device).repeat_interleave(each))
             rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in rows for n in range(each))
@@ -77,13 +77,13 @@ def generate(
         advance(len(batch))
     wanted = (np.argsort(np.concatenate(batches))[:, None] * each + np.arange(settings.nbest)).ravel()
     tokens, log_probs = Ragged.concatenate(f.tokens for f in results), np.concatenate([f.log_probs for f in results])
-    return Found(tokens.take(wanted), log_probs[wanted])
+    return SearchResult(tokens.take(wanted), log_probs[wanted])
 
 
 @torch.inference_mode()
 def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tuple[int, int]) -> np.ndarray:
     def score(rows: np.ndarray) -> np.ndarray:
-        return model.log_probs(model.encode(source.take(rows), languages[0]), target.take(rows), languages[1])
+        return model.log_probs(model.encode_sentences(source.take(rows), languages[0]), target.take(rows), languages[1])
 
     log_probs = np.empty(len(source))
     for batch in length_batches(np.maximum(source.lengths, target.lengths) + 2, _batch_tokens(model) // 8):

@@ -6,12 +6,12 @@ from dataclasses import asdict
 import numpy as np
 import pyarrow as pa
 
-from nmtkit import progress
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.system import System, Version
 from nmtkit.decoding.translator import Hypothesis
-from nmtkit.distributed import ALONE, Workers
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.distributed import ALONE, Workers
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmtkit.device import ByDevice, upload
 from nmtkit.models.network import Stepper
 from nmtkit.models.ops import likeliest
 from nmtkit.models.packing import bucket
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.device import ByDevice, upload
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 # Looking for finished sentences makes a GPU wait, so there it is done less often.
@@ -18,7 +18,7 @@ STEPS_BETWEEN_CHECKS = ByDevice(cpu=1, accelerator=8)
 
 
 @dataclass(frozen=True)
-class Found:
+class SearchResult:
     """Hypotheses without their closing `</s>`: the same number for each sentence, best first."""
 
     tokens: Ragged
@@ -32,7 +32,7 @@ def greedy(
     pieces: np.ndarray | None = None,
     draws: np.ndarray | None = None,
     temperature: float = 1.0,
-) -> Found:
+) -> SearchResult:
     """Follow the likeliest token, or with `draws` [sentence, step] in [0, 1) the sampled one.
 
     If the model's logits cover only `pieces`, those must start with the special tokens.
@@ -60,10 +60,12 @@ def greedy(
                 break
             model.select(kept)
             tokens, live, limit, sentences = tokens[kept], live[kept], limit[kept], sentences[kept]
-    return Found(_until_end(written.T), totals.cpu().numpy())
+    return SearchResult(_until_end(written.T), totals.cpu().numpy())
 
 
-def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, length_penalty: float = 1.0) -> Found:
+def beam(
+    model: Stepper, limits: np.ndarray, device: torch.device, width: int, length_penalty: float = 1.0
+) -> SearchResult:
     """Rank by log-probability over length ** `length_penalty`, the length counting the closing `</s>`.
 
     A sentence is done when it has `width` finished hypotheses and no live one scores better than the worst.
@@ -105,7 +107,7 @@ def beam(model: Stepper, limits: np.ndarray, device: torch.device, width: int, l
         tokens = tokens.flatten()
         model.select(parent.flatten())
     found = _trace(*(values.cpu().numpy() for values in (chosen, parents, endings)))
-    return Found(found, finished.flatten().cpu().numpy() * (found.lengths + 1) ** length_penalty)
+    return SearchResult(found, finished.flatten().cpu().numpy() * (found.lengths + 1) ** length_penalty)
 
 
 def _survivors(live: Tensor, step: int) -> Tensor | None:

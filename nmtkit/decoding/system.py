@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from nmtkit import progress
 from nmtkit.decoding.translator import LineTranslator, Translator
-from nmtkit.device import Compute
 from nmtkit.models import checkpoint
+from nmtkit.runtime import progress
+from nmtkit.runtime.device import Compute
 from nmtkit.text import languages
 from nmtkit.text.languages import Direction
 
@@ -40,11 +40,11 @@ class Checkpoints:
 
     def __init__(self, path: Path, compute: Compute, which: str | None = None, batch_tokens: int | None = None) -> None:
         found = checkpoint.find(path, which)
-        self._checkpoints = {Version(c.card.step, c.best, c.card.weights): c for c in found}
+        self._checkpoints = {Version(c.metadata.step, c.best, c.metadata.weights): c for c in found}
         self._owner, self._compute, self._batch_tokens = str(path), compute, batch_tokens
-        self.name, self.training = checkpoint.system_name(path, found[0]), found[0].card.training
+        self.name, self.training = checkpoint.system_name(path, found[0]), found[0].metadata.training
         self.versions, self.folders = list(self._checkpoints), [c.folder for c in found]
-        self._trained = found[0].card.directions
+        self._trained = found[0].metadata.directions
         self._loaded: dict[Version, Translator] = {}
         self._languages = self.translator(self.versions[0]).vocabulary.languages
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from nmtkit.decoding import batched
 from nmtkit.decoding.batched import Search
-from nmtkit.device import Compute
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.network import EncoderDecoder
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.device import Compute
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text import words
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import Vocabulary
@@ -109,7 +109,7 @@ class Translator(LineTranslator):
     @staticmethod
     def load(checkpoint: Checkpoint, compute: Compute, batch_tokens: int | None = None) -> Translator:
         model = checkpoint.translation_model(compute)
-        return Translator(model, checkpoint.vocabulary(), checkpoint.card.longest, batch_tokens)
+        return Translator(model, checkpoint.vocabulary(), checkpoint.metadata.longest, batch_tokens)
 
     def generate(
         self, source: Ragged, direction: Direction, search: Search, seeds: Seeds, advance: Callable[[int], None]

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from nmtkit import device, files
-from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import ctranslate2, marian, xlm
 from nmtkit.interop.importing import Loaded
 from nmtkit.models import checkpoint, checksums, hub
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.transformer import Transformer
-from nmtkit.progress import say, warn
+from nmtkit.runtime import device, files
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.progress import say, warn
 from nmtkit.text import languages
 from nmtkit.text import vocabulary as vocabularies
 
@@ -31,18 +31,18 @@ def convert(
     overwrite: bool = False,
 ) -> None:
     _check_output(source, output, overwrite)
-    card, model, vocabulary = _read(source, source_lang, target_lang, which, codes)
+    metadata, model, vocabulary = _read(source, source_lang, target_lang, which, codes)
     with _replacing(output) as staged:
         if layout == "nmtkit":
-            card = msgspec.structs.replace(card, run=output.resolve().name)
-            checkpoint.save(staged, card, model.state_dict(), vocabulary)
+            metadata = msgspec.structs.replace(metadata, run=output.resolve().name)
+            checkpoint.save(staged, metadata, model.state_dict(), vocabulary)
             return
-        if not (card.is_translator and isinstance(model, Transformer)):
+        if not (metadata.is_translator and isinstance(model, Transformer)):
             raise InputError(f"{source} is not a Transformer that translates, and CTranslate2 can hold no other.")
-        if len(card.directions) == 1 and not (source_lang or target_lang):
-            source_lang, target_lang = card.directions[0]
+        if len(metadata.directions) == 1 and not (source_lang or target_lang):
+            source_lang, target_lang = metadata.directions[0]
         direction = languages.one_direction(vocabulary.languages, source_lang, target_lang, str(source))
-        if direction not in card.directions:
+        if direction not in metadata.directions:
             warn(f"{source} was not trained to translate {'-'.join(direction)}.")
         staged.mkdir()
         ctranslate2.export(model, vocabulary, direction, staged)
@@ -70,15 +70,15 @@ def _read(
 
 
 def _averaged(chosen: Sequence[Checkpoint]) -> Loaded:
-    """The mean of the checkpoints' weights, under the last one's card. Two models are in memory at most."""
+    """The mean of the checkpoints' weights, under the last one's metadata. Two models are in memory at most."""
     host, last = device.choose("cpu", "float32"), chosen[-1]
     model = last.model(host)
     for count, other in enumerate(chosen[:-1], 2):
         for mean, weight in zip(model.state_dict().values(), other.model(host).state_dict().values(), strict=True):
             mean.lerp_(weight, 1 / count)
     if len(chosen) > 1:
-        say(f"Averaged steps {', '.join(str(found.card.step) for found in chosen)}.")
-    return Loaded(last.card, model, last.vocabulary())
+        say(f"Averaged steps {', '.join(str(found.metadata.step) for found in chosen)}.")
+    return Loaded(last.metadata, model, last.vocabulary())
 
 
 def _check_output(source: Path, output: Path, overwrite: bool) -> None:

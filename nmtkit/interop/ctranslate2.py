@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor, nn
 lazy from ctranslate2 import specs
 
-from nmtkit.errors import InputError
 from nmtkit.models.transformer import Embeddings, Stack, Transformer
+from nmtkit.runtime.errors import InputError
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import END, MASK, PAD, UNKNOWN, Vocabulary
 

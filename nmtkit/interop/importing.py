@@ -7,17 +7,17 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nmtkit.errors import InputError
 from nmtkit.models import checkpoint
-from nmtkit.models.checkpoint import Card
+from nmtkit.models.checkpoint import Metadata
 from nmtkit.models.network import Network
+from nmtkit.runtime.errors import InputError
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 
 type Weights = dict[str, Tensor]
 
 
 class Loaded(NamedTuple):
-    card: Card
+    metadata: Metadata
     model: Network
     vocabulary: Vocabulary
 
@@ -70,11 +70,11 @@ def misfit(path: Path) -> InputError:
     return InputError(f"{path} has weights that do not fit its settings or its vocabulary. Give the original files.")
 
 
-def assembled(card: Card, weights: Weights, vocabulary: Vocabulary, path: Path) -> Loaded:
+def assembled(metadata: Metadata, weights: Weights, vocabulary: Vocabulary, path: Path) -> Loaded:
     with torch.device("meta"):
-        model = checkpoint.network(card, vocabulary)
+        model = checkpoint.network(metadata, vocabulary)
     for name, place in model.state_dict().items():
         if weights[name].shape != place.shape:
             raise misfit(path)
     model.load_state_dict(weights, assign=True)
-    return Loaded(card, model.requires_grad_(False).eval(), vocabulary)
+    return Loaded(metadata, model.requires_grad_(False).eval(), vocabulary)

@@ -10,7 +10,7 @@ from nmtkit.interop import importing, prompts
 from nmtkit.interop.importing import Donor, Loaded, Weights
 from nmtkit.interop.pretrained import LONGEST
 from nmtkit.models import hub
-from nmtkit.models.checkpoint import Card
+from nmtkit.models.checkpoint import Metadata
 from nmtkit.models.config import ModelConfig
 from nmtkit.text.marian import Stored
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
@@ -45,8 +45,8 @@ def read(path: Path, config: Any, source_lang: str | None, target_lang: str | No
     if model.generation_config.decoder_start_token_id != tokenizer.pad_token_id:
         raise importing.unsupported(path, "a decoder that does not start from <pad>")
     weights = _weights(Donor(model.state_dict(), path), shape, order)
-    card = Card(path.resolve().name, 0, shape, ((source, target),), LONGEST, vocabulary.fingerprint)
-    return importing.assembled(card, weights, vocabulary, path)
+    metadata = Metadata(path.resolve().name, 0, shape, ((source, target),), LONGEST, vocabulary.fingerprint)
+    return importing.assembled(metadata, weights, vocabulary, path)
 
 
 def _shape(path: Path, config: Any, tokenizer: Any) -> ModelConfig:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import codes
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text import languages
 from nmtkit.text.languages import Direction
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from nmtkit.decoding.system import Checkpoints, System, Version
-from nmtkit.device import Compute, choose
-from nmtkit.errors import InputError, UsageError
 from nmtkit.interop.pretrained import Pretrained
 from nmtkit.models import hub
+from nmtkit.runtime.device import Compute, choose
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text.languages import Direction
 lazy from nmtkit.interop import prompts  # our own models need not wait for its table of languages
 

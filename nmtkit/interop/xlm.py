@@ -10,13 +10,13 @@ import msgspec
 import torch
 from torch import Tensor
 
-from nmtkit import progress
-from nmtkit.errors import InputError, UsageError
 from nmtkit.interop import importing
 from nmtkit.interop.importing import Donor, Loaded, Weights
 from nmtkit.models import hub, pickled
-from nmtkit.models.checkpoint import Card
+from nmtkit.models.checkpoint import Metadata
 from nmtkit.models.config import ModelConfig
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.tables.lines import read_lines
 from nmtkit.text import languages, xlm
 from nmtkit.text.languages import Direction
@@ -86,7 +86,7 @@ def read_hub(path: Path, config: Any, source_lang: str | None, target_lang: str 
 def _with_word_end(word: str) -> str:
     if xlm.RESERVED.fullmatch(word):
         return word
-    return word[:-2] if word.endswith("@@") and len(word) > 2 else word + xlm.WORD_END
+    return word[:-2] if word.endswith("") and len(word) > 2 else word + xlm.WORD_END
 
 
 def _merges(codes: Path, pieces: Sequence[str], model: Path) -> list[tuple[str, str]]:
@@ -148,8 +148,8 @@ def _convert(path: Path, original: _Original, source_lang: str | None, target_la
     )
     longest = min(settings.get("max_len", 100) if translates else settings.get("bptt", 256) - 2, shape.positions - 2)
     directions = _directions(settings, pair) if translates else ()
-    card = Card(path.stem, 0, shape, directions, longest, vocabulary.fingerprint, is_translator=translates)
-    return importing.assembled(card, weights, vocabulary, path)
+    metadata = Metadata(path.stem, 0, shape, directions, longest, vocabulary.fingerprint, is_translator=translates)
+    return importing.assembled(metadata, weights, vocabulary, path)
 
 
 def _code(name: str) -> str | None:

@@ -5,11 +5,11 @@ from itertools import permutations
 
 import numpy as np
 
-from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units, monolingual
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import progress
+from nmtkit.runtime.ragged import Ragged
 
 LOW = 0.15
 _SAMPLE = 1_000_000  # pieces of each language, enough to measure it

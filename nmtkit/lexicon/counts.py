@@ -11,9 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.device import Compute, upload
 from nmtkit.lexicon import encoded, known, spelling, units
 from nmtkit.lexicon.known import Known
 from nmtkit.lexicon.lexicon import CANDIDATES, Lexicon
@@ -22,6 +20,8 @@ from nmtkit.lexicon.profiles import Profiles
 from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.word_list import WordList
 from nmtkit.models.encoders import Encoder
+from nmtkit.runtime import progress
+from nmtkit.runtime.device import Compute, upload
 
 _WORDS, _WORDS_OF_MUCH_TEXT, _MUCH_TEXT = 3000, 6000, 1_000_000  # tokens
 SAMPLE = 3_500_000  # pieces of each language

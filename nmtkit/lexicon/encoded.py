@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from nmtkit.device import upload
 from nmtkit.lexicon.matching import csls, normalised
 from nmtkit.models.encoders import Encoder, token_vectors
+from nmtkit.runtime.device import upload
 
 
 def likeness(encoder: Encoder, words: Sequence[Sequence[str]], languages: Sequence[str]) -> Tensor:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nmtkit.errors import InputError
 from nmtkit.lexicon.matching import Matches
 from nmtkit.lexicon.word_list import Pair, WordList
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines, output
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text.languages import Direction

@@ -7,9 +7,9 @@ rounds see only frequent words, and never compute the scores that they would dro
 import torch
 from torch import Tensor
 
-from nmtkit import progress
 from nmtkit.lexicon import matching
 from nmtkit.lexicon.matching import NEIGHBOURS, Matches
+from nmtkit.runtime import progress
 
 MOST_WORDS = 20_000
 _FREQUENT, _COMMON = 4000, 10_000  # the words of the noisy rounds, and of the exact ones

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nmtkit.device import Compute, upload
 from nmtkit.lexicon import spelling
 from nmtkit.lexicon.units import Units
+from nmtkit.runtime.device import Compute, upload
 
 _NEAR, _FAR = 3, 20  # window sizes
 _COMMON_DIRECTIONS, _DAMPING = 15, 0.7

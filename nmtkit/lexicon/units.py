@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.errors import InputError
-from nmtkit.ragged import Ragged, numbered
+from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.text import casing, words
 
 _FEWEST_UNITS = 3

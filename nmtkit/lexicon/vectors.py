@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
 from nmtkit.text.vocabulary import Vocabulary
 from nmtkit.text.words import composed, folded

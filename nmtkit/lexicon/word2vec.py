@@ -10,14 +10,14 @@ import numpy as np
 import torch
 lazy import fasttext  # type: ignore[import-untyped]
 
-from nmtkit import progress
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.device import Compute, upload
-from nmtkit.errors import InputError, UsageError
 from nmtkit.lexicon import counts, mapping, units, vectors
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.vectors import WORD_START, Vectors
+from nmtkit.runtime import progress
+from nmtkit.runtime.device import Compute, upload
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text.words import letter_runs
 
 _WIDTH = 300

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from nmtkit import progress
-from nmtkit.errors import InputError
 from nmtkit.lexicon.units import plain
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import delimited, lines, parallel
 from nmtkit.tables.columns import Columns, used_width
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 
 import sacrebleu
 
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 from nmtkit.text import casing, moses
 from nmtkit.text.languages import UNKNOWN, primary
 from nmtkit.text.words import composed, unspaced_script

@@ -13,14 +13,14 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from nmtkit import files
-from nmtkit.device import Compute
-from nmtkit.errors import InputError, UsageError
 from nmtkit.models import checksums, linear
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.models.transformer import LanguageModel, Transformer
+from nmtkit.runtime import files
+from nmtkit.runtime.device import Compute
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import FILES, Vocabulary
 
@@ -33,7 +33,7 @@ WEIGHTS_FILE, CONFIG_FILE, METRICS_FILE, CHECKPOINTS = (
 )
 
 
-class Card(msgspec.Struct, frozen=True):
+class Metadata(msgspec.Struct, frozen=True):
     """`config.json`: what a checkpoint is."""
 
     run: str
@@ -52,25 +52,25 @@ class Card(msgspec.Struct, frozen=True):
 @dataclass(frozen=True)
 class Checkpoint:
     folder: Path
-    card: Card
+    metadata: Metadata
     best: bool | None  # chosen on validation; unknown outside its run
 
     @staticmethod
     def open(folder: Path, best: bool | None = None) -> Checkpoint:
-        card = files.read_record(folder / CONFIG_FILE, Card, VERSION)
+        metadata = files.read_record(folder / CONFIG_FILE, Metadata, VERSION)
         checksums.verify(folder / CONFIG_FILE)
-        return Checkpoint(folder, card, best)
+        return Checkpoint(folder, metadata, best)
 
     def vocabulary(self) -> Vocabulary:
         for name in FILES:
             checksums.verify(self.folder / name)
-        return Vocabulary.load(self.folder, self.card.vocabulary)
+        return Vocabulary.load(self.folder, self.metadata.vocabulary)
 
     def model(self, compute: Compute) -> Network:
         vocabulary, path = self.vocabulary(), self.folder / WEIGHTS_FILE
         checksums.verify(path)
         with _SkipInitialisation():
-            model = network(self.card, vocabulary)
+            model = network(self.metadata, vocabulary)
         try:
             weights = safetensors.torch.load_file(path)
             model.load_state_dict(
@@ -86,7 +86,7 @@ class Checkpoint:
         return model.requires_grad_(False).eval()
 
     def translation_model(self, compute: Compute) -> EncoderDecoder:
-        if not self.card.is_translator:
+        if not self.metadata.is_translator:
             raise InputError(
                 f"{self.folder} is a language model, which cannot translate. "
                 "Train it first: nmtkit train DATA --init THIS_RUN -o RUN."
@@ -96,11 +96,11 @@ class Checkpoint:
         return model
 
 
-def network(card: Card, vocabulary: Vocabulary) -> Network:
+def network(metadata: Metadata, vocabulary: Vocabulary) -> Network:
     """With random weights."""
-    has_decoder = card.is_translator or card.is_causal
-    kind = LSTM if card.model.kind == "lstm" else Transformer if has_decoder else LanguageModel
-    return kind(card.model, len(vocabulary), len(vocabulary.languages))
+    has_decoder = metadata.is_translator or metadata.is_causal
+    kind = LSTM if metadata.model.kind == "lstm" else Transformer if has_decoder else LanguageModel
+    return kind(metadata.model, len(vocabulary), len(vocabulary.languages))
 
 
 def require_numbers(weights: Mapping[str, Tensor], path: Path) -> None:
@@ -133,14 +133,14 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: dict[str, st
         staged.replace(path)
 
 
-def save(folder: Path, card: Card, weights: Mapping[str, Tensor], vocabulary: Vocabulary) -> None:
+def save(folder: Path, metadata: Metadata, weights: Mapping[str, Tensor], vocabulary: Vocabulary) -> None:
     with files.staging(folder) as scratch:
         staged = scratch / folder.name
         write_tensors(staged / WEIGHTS_FILE, weights)
         vocabulary.save(staged)
-        card = msgspec.structs.replace(card, weights=checksums.of(staged / WEIGHTS_FILE))
-        files.write_record(staged / CONFIG_FILE, card)
-        checksums.write(staged, {WEIGHTS_FILE: card.weights})
+        metadata = msgspec.structs.replace(metadata, weights=checksums.of(staged / WEIGHTS_FILE))
+        files.write_record(staged / CONFIG_FILE, metadata)
+        checksums.write(staged, {WEIGHTS_FILE: metadata.weights})
         files.remove(folder)
         staged.rename(folder)
 
@@ -161,8 +161,8 @@ def find(path: Path, which: str | None = None) -> list[Checkpoint]:
     if (path / CONFIG_FILE).exists():
         run = path.resolve().parent.parent
         alone = Checkpoint.open(path)
-        in_run = folder_of(run, alone.card.step) == path.resolve()
-        folders, best = {alone.card.step: path}, _best_step(run) if in_run else None
+        in_run = folder_of(run, alone.metadata.step) == path.resolve()
+        folders, best = {alone.metadata.step: path}, _best_step(run) if in_run else None
     else:
         folders, best = {step: folder_of(path, step) for step in steps_of(path)}, _best_step(path)
     if not folders:
@@ -188,7 +188,7 @@ def is_from_transformers(path: Path) -> bool:
 
 
 def system_name(path: Path, checkpoint: Checkpoint) -> str:
-    return checkpoint.card.run if checkpoint.folder == path else path.resolve().name
+    return checkpoint.metadata.run if checkpoint.folder == path else path.resolve().name
 
 
 def _best_step(run: Path) -> int | None:

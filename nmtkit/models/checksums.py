@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from nmtkit import files
-from nmtkit.errors import InputError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
 
 FILE = "SHA256SUMS"
 

@@ -9,10 +9,10 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from nmtkit.device import upload
 from nmtkit.models.attention import attend, attend_to_rows
 from nmtkit.models.network import Encoded
 from nmtkit.models.packing import Packed
+from nmtkit.runtime.device import upload
 
 
 class Context(Protocol):

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nmtkit.device import ByDevice, Compute, upload
-from nmtkit.errors import InputError, UsageError
 from nmtkit.models import checkpoint, hub, linear
-from nmtkit.ragged import Ragged, length_batches
+from nmtkit.runtime.device import ByDevice, Compute, upload
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.ragged import Ragged, length_batches
 from nmtkit.text import languages, vocabulary
 from nmtkit.text.words import composed
 
@@ -70,13 +70,13 @@ class _Own:
     def __init__(self, path: Path, layer: int | None, compute: Compute) -> None:
         (found,) = checkpoint.find(path)
         self._path, self._vocabulary, self._model = path, found.vocabulary(), found.model(compute)
-        config = found.card.model
-        if found.card.is_causal:
+        config = found.metadata.model
+        if found.metadata.is_causal:
             raise InputError(f"{path} is a left-to-right model and has no encoder. Use one from --objective mlm.")
         layer = _chosen_layer(layer, config.layers, path)
         self._model.keep_encoder_layers(layer)
-        self.signature = f"encoder:{found.card.run}@{found.card.weights[:12]}|layer:{layer}"
-        self.width, self.window, self.device = config.width, max(1, found.card.longest), compute.device
+        self.signature = f"encoder:{found.metadata.run}@{found.metadata.weights[:12]}|layer:{layer}"
+        self.width, self.window, self.device = config.width, max(1, found.metadata.longest), compute.device
 
     def tokenize(self, lines: Sequence[str], language: str) -> Ragged:
         if language == languages.UNKNOWN:
@@ -86,7 +86,9 @@ class _Own:
         )
 
     def states(self, windows: Ragged, language: str) -> Tensor:
-        encoded = self._model.encode(windows, self._vocabulary.languages.index(self._vocabulary.own_code(language)))
+        encoded = self._model.encode_sentences(
+            windows, self._vocabulary.languages.index(self._vocabulary.own_code(language))
+        )
         return encoded.states[upload(np.flatnonzero(encoded.source.text.values != vocabulary.END), self.device)]
 
 

@@ -9,10 +9,10 @@ lazy from unittest.mock import patch
 
 lazy import transformers
 
-from nmtkit.errors import InputError
 from nmtkit.models import pickled
 from nmtkit.models.checkpoint import is_from_transformers, require_numbers
-from nmtkit.progress import warn
+from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.progress import warn
 
 FAMILIES = "Marian, T5, mBART, M2M-100 or NLLB"
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

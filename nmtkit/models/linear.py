@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-lazy from nmtkit.loops import has_instructions
 lazy from nmtkit.models.kernels.layers import Panels, Product
+lazy from nmtkit.runtime.jit import has_instructions
 
 type Weights = Tensor | Panels
 

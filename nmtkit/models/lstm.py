@@ -138,7 +138,7 @@ class LSTM(EncoderDecoder):
     def keep_encoder_layers(self, count: int) -> None:
         del self.encoder.forwards[count:], self.encoder.backwards[count:]
 
-    def read(self, tokens: Packed) -> Memory:
+    def encode(self, tokens: Packed) -> Memory:
         return self.encoder(self.scale * self.source_vectors(self.tokens, tokens), tokens)
 
     def embed_target(self, tokens: Tensor, language: int) -> Tensor:
@@ -146,13 +146,13 @@ class LSTM(EncoderDecoder):
         x = self.scale * ops.lookup(self.tokens if table is None else table, tokens)
         return ops.dropout(x, self.config.dropout if self.training else 0.0)
 
-    def write(self, memory: Encoded, tokens: Packed) -> Tensor:
+    def decode(self, memory: Encoded, tokens: Packed) -> Tensor:
         (language,) = set(tokens.sentence_languages.tolist())
         writing = Writing(self.decoder(language), memory)
         given = tokens.padded(writing.cells[0].outer(self.embed_target(tokens.tokens, language)))
         return tokens.unpadded(torch.stack([writing.advance(x) for x in given.unbind(1)], 1))
 
-    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
+    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
         return Decoding(self, memory, language, pieces)
 
 

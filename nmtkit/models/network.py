@@ -1,5 +1,6 @@
 """What training, search and the analyses need of a network, whatever its architecture."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.device import upload
 from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.packing import Packed
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.device import upload
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 type Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages
@@ -47,23 +48,27 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def read(self, tokens: Packed) -> Encoded:
+    def encode(self, tokens: Packed) -> Encoded:
         raise NotImplementedError
 
     def head(self, language: int) -> tuple[Tensor, Tensor]:
         """The output layer's table and bias."""
         raise NotImplementedError
 
+    def hidden_matrices(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        """Views of the layers' matrices, within tensors that are named and shaped like the weights."""
+        return []
+
     def keep_encoder_layers(self, count: int) -> None:
-        """Make `read` give the states after that many layers."""
+        """Make `encode` give the states after that many layers."""
         raise NotImplementedError
 
     def marked(self, source: Ragged) -> Ragged:
         return source.append(END)
 
-    def encode(self, source: Ragged, languages: Languages) -> Encoded:
+    def encode_sentences(self, source: Ragged, languages: Languages) -> Encoded:
         """Encode sentences given without their markers."""
-        return self.read(Packed(self.marked(source), languages, self.device))
+        return self.encode(Packed(self.marked(source), languages, self.device))
 
     def source_vectors(self, table: Tensor, tokens: Packed) -> Tensor:
         if self.vectors is None:
@@ -85,18 +90,18 @@ class Network(nn.Module):
 class EncoderDecoder(Network):
     has_decoder_per_language = False  # if so, the targets of one call share their language
 
-    def write(self, memory: Encoded, tokens: Packed) -> Tensor:
+    def decode(self, memory: Encoded, tokens: Packed) -> Tensor:
         """Teacher forcing: the state that predicts what follows each token."""
         raise NotImplementedError
 
-    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Stepper:
+    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Stepper:
         """Begin a search, whose logits cover `pieces` or else all."""
         raise NotImplementedError
 
-    def decode(self, memory: Encoded, target: Ragged, languages: Languages) -> tuple[Packed, Tensor]:
+    def decode_sentences(self, memory: Encoded, target: Ragged, languages: Languages) -> tuple[Packed, Tensor]:
         """The state that predicts each token of `target`, and then its closing `</s>`."""
         tokens = Packed(target.prepend(END), languages, self.device)
-        return tokens, self.write(memory, tokens)
+        return tokens, self.decode(memory, tokens)
 
     @torch.inference_mode()
     def log_probs(self, memory: Encoded, target: Ragged, language: int) -> np.ndarray:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.device import ByDevice
 from nmtkit.models import gpu, linear
+from nmtkit.runtime.device import ByDevice
 lazy from nmtkit.models.gpu import loss, steps
 lazy from nmtkit.models.kernels import layers, tensors  # a GPU need not wait for numba to load
 

@@ -1,5 +1,7 @@
 """One Transformer for both languages. A language vector at every position says which is read and which is written."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,7 +12,7 @@ from nmtkit.models.contexts import Context, Sentences, Steps
 from nmtkit.models.linear import Linear
 from nmtkit.models.network import Encoded, EncoderDecoder, Network, normal
 from nmtkit.models.packing import Packed
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 
 
@@ -113,6 +115,16 @@ class LanguageModel(Network):
     def head(self, language: int) -> tuple[Tensor, Tensor]:
         return self.output_table, self.output_bias
 
+    def hidden_matrices(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
+        """Queries, keys and values are a matrix each."""
+        matrices: list[Tensor] = []
+        for name, layer in self.named_modules():
+            if isinstance(layer, Linear):
+                is_stacked = not isinstance(self.get_submodule(name.rpartition(".")[0]), FeedForward)
+                x = tensors[f"{name}.weight"]
+                matrices += x.split(self.config.width) if is_stacked else [x]
+        return matrices
+
     def keep_encoder_layers(self, count: int) -> None:
         del self.encoder.sublayers[len(self.encoder.sublayers) // self.config.layers * count :]
         self.encoder.norm = nn.Identity()
@@ -120,7 +132,7 @@ class LanguageModel(Network):
     def marked(self, source: Ragged) -> Ragged:
         return source.append(END).prepend(END) if self.config.embeddings == "xlm" else source.append(END)
 
-    def read(self, tokens: Packed) -> Encoded:
+    def encode(self, tokens: Packed) -> Encoded:
         x = self.embeddings(self.source_vectors(self.embeddings.tokens, tokens), tokens.positions, tokens.languages)
         return Encoded(tokens, self.encoder(x, self._sentences(tokens)))
 
@@ -147,11 +159,11 @@ class Transformer(LanguageModel, EncoderDecoder):
             tokens = tokens.masked_fill(tokens == END, PAD)  # a decoder reads `</s>` only at its start
         return self.target_embeddings(ops.lookup(self.output_table, tokens), positions, languages)
 
-    def write(self, memory: Encoded, tokens: Packed) -> Tensor:
+    def decode(self, memory: Encoded, tokens: Packed) -> Tensor:
         x = self.embed_target(tokens.tokens, tokens.positions, tokens.languages)
         return self.decoder(x, self._sentences(tokens, memory))
 
-    def start(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
+    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
         return Decoding(self, memory, language, pieces)
 
     def start_from(self, other: Network) -> None:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import jinja2
 
-from nmtkit import files, progress
 from nmtkit.report import cautions, examples, figures, names, phases, stages, tables
 from nmtkit.report.figures import Found, Plot
 from nmtkit.report.study import Panel, Study
+from nmtkit.runtime import files, progress
 from nmtkit.tables.schema import CLEAN, sample_name
 from nmtkit.tables.summary import latex_table, spreadsheet_line
 

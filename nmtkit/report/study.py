@@ -16,8 +16,8 @@ from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
 from nmtkit.analysis.similarity import Similarity
 from nmtkit.decoding.job import system_key
-from nmtkit.errors import InputError
 from nmtkit.metrics import bootstrap
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN, Group, reference_columns

@@ -6,8 +6,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from nmtkit import progress
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.text import languages
 from nmtkit.text.words import folded
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from nmtkit import progress
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
 from nmtkit.tables.columns import HEAD_ROWS, Columns, Row, find_header, is_filled, pick
 

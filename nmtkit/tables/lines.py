@@ -16,9 +16,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from nmtkit import files
-from nmtkit.errors import InputError
-from nmtkit.progress import counted
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.progress import counted
 from nmtkit.tables import sgml, structured
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}

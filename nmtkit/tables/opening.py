@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nmtkit import files
-from nmtkit.errors import InputError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines, parallel, parquet
 from nmtkit.tables.arrow import cells, with_columns
 from nmtkit.tables.columns import Columns

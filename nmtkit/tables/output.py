@@ -12,8 +12,8 @@ import pyarrow as pa
 lazy from rich.console import Console
 lazy from rich.table import Table
 
-from nmtkit import files
-from nmtkit.errors import UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import arrow, lines, parquet
 from nmtkit.tables.schema import Settings
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import delimited, lines, parquet, records, sgml, wmt_xml, workbook
 from nmtkit.tables.columns import Columns
 from nmtkit.tables.parquet import Parquet

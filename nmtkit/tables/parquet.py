@@ -12,8 +12,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nmtkit import files
-from nmtkit.errors import InputError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
 
 VERSION = 1

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nmtkit import files
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.tables import lines, opening, parallel, wmt_xml
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN, reference_column

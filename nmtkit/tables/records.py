@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
 from nmtkit.tables.columns import Columns
 

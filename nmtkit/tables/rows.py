@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables.arrow import cells, sampled, where, with_columns
 from nmtkit.tables.schema import DEFAULTS, TYPES, Group, Settings, sample_name
 from nmtkit.text import languages

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 
 SUFFIXES = (".sgm", ".sgml")
 _START, _END = re.compile(r"<seg\b[^<>]*>", re.IGNORECASE), re.compile(r"</seg\s*>", re.IGNORECASE)

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from nmtkit import files
-from nmtkit.errors import InputError
+from nmtkit.runtime import files
+from nmtkit.runtime.errors import InputError
 
 _EXPORT = "Export its text as lines, CSV, .xlsx or TMX."
 _UNPACK = "Unpack it, and give the files inside."

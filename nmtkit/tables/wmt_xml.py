@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 
-from nmtkit import progress
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines, sgml
 from nmtkit.tables.columns import Columns
 from nmtkit.text import languages

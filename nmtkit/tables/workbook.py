@@ -13,8 +13,8 @@ from typing import Any
 
 lazy import openpyxl  # takes a tenth of a second, which only workbooks should pay
 
-from nmtkit import progress
-from nmtkit.errors import InputError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
 from nmtkit.tables.columns import HEAD_ROWS, Columns, Row, find_header, is_filled, pick
 

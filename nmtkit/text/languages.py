@@ -8,7 +8,7 @@ from itertools import permutations
 lazy import langcodes
 lazy from langcodes.registry_parser import parse_registry
 
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime.errors import InputError, UsageError
 
 type Direction = tuple[str, str]
 UNKNOWN = "und"  # ISO 639's code for plain files whose language nobody named

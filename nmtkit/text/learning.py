@@ -12,8 +12,8 @@ import regex
 import sentencepiece
 from msgspec.structs import replace
 
-from nmtkit.cores import Cores
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
+from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.text import truecasing
 from nmtkit.text.segmenters import END, MASK, PAD, SPACE, SPECIALS, UNKNOWN
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
@@ -30,7 +30,7 @@ def learn(
     size: int | None,
     kind: str,
     characters: int = 0,
-    cores: Cores | None = None,
+    pool: ProcessPool | None = None,
 ) -> Vocabulary:
     """Learn at most `size` pieces, or as many as suit a corpus of that many `characters`.
 
@@ -42,7 +42,7 @@ def learn(
         total: Counter[str] = Counter()
         after_moses = replace(settings, moses=False, truecase=bool(settings.usually_lower))
         blocks = ((lines, after_moses, language) for lines in samples[language])
-        for found in cores.map(count, blocks) if cores else starmap(count, blocks):
+        for found in pool.map(count, blocks) if pool else starmap(count, blocks):
             total.update(found)
         return total
 

@@ -71,6 +71,6 @@ class Codes:
         return "".join(piece for piece in pieces if not RESERVED.fullmatch(piece)).replace(WORD_END, " ").strip()
 
     def piece(self, number: int) -> str:
-        """As XLM writes it, with `@@` inside a word."""
+        """As XLM writes it, with `` inside a word."""
         piece = self._pieces[number]
-        return piece.removesuffix(WORD_END) if piece.endswith(WORD_END) or RESERVED.fullmatch(piece) else piece + "@@"
+        return piece.removesuffix(WORD_END) if piece.endswith(WORD_END) or RESERVED.fullmatch(piece) else piece + ""

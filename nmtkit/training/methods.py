@@ -7,21 +7,21 @@ from functools import partial
 import numpy as np
 
 from nmtkit.decoding.batched import Search
-from nmtkit.distributed import ALONE, Workers
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.models.network import EncoderDecoder, Network
+from nmtkit.runtime.distributed import ALONE, Workers
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
-from nmtkit.training.config import Config
-from nmtkit.training.feeds import Feed, Masking, Mixed, Schedule, Turns
-from nmtkit.training.generating import Generator
-from nmtkit.training.masking import Maskable, SideBySide, Windows
-from nmtkit.training.noise import WordNoise
-from nmtkit.training.objectives import BackTranslation, Continuation, Denoising, Objective, Translation
-from nmtkit.training.respelling import Respelling, Respelt, Splits, Typos
-from nmtkit.training.round_trip import RoundTrip
-from nmtkit.training.run import Progress
-from nmtkit.training.schedule import along
-from nmtkit.training.texts import Texts
+from nmtkit.training.data.augmentation import Respelling, Respelt, SubwordDropout, Typos
+from nmtkit.training.data.noise import WordNoise
+from nmtkit.training.data.samplers import Alternating, BatchSampler, Masking, Mixed, Schedule
+from nmtkit.training.data.texts import Texts
+from nmtkit.training.loop.run import Progress
+from nmtkit.training.objectives.base import BackTranslation, CausalLM, Denoising, Objective, Translation
+from nmtkit.training.objectives.generation import Generator
+from nmtkit.training.objectives.masked_lm import Maskable, TranslationLM, Windows
+from nmtkit.training.objectives.round_trip import RoundTrip
+from nmtkit.training.optim.schedule import along
+from nmtkit.training.settings.config import Config
 
 
 @dataclass
@@ -35,26 +35,26 @@ class Method:
     language_model: EncoderDecoder | None = None
     workers: Workers = ALONE
 
-    def feed(self) -> Feed:
+    def feed(self) -> BatchSampler:
         config, texts, pieces = self.config, self.texts, len(self.vocabulary)
         if config.method in ("mlm", "tlm"):
             masked: list[Maskable] = [Windows(x.text, n, pieces, config.masking) for n, x in enumerate(texts.mono)]
-            masked += [SideBySide(texts.pairs, pieces, config.masking)] if texts.pairs else []
+            masked += [TranslationLM(texts.pairs, pieces, config.masking)] if texts.pairs else []
             return Masking(masked, config.masking.windows)
         schedules = _shares(config) if config.batch.mixed else _weights(config)
         scheduled = [(objective, schedules[type(objective)]) for objective in self._objectives()]
-        feed: Mixed | Turns = Turns(scheduled, config.batch.sentences, config.batch.tokens)
+        feed: Mixed | Alternating = Alternating(scheduled, config.batch.sentences, config.batch.tokens)
         if config.batch.mixed:
             feed = Mixed(scheduled, config.batch.sentences, config.batch.tokens, config.model.kind == "lstm")
         respellings: list[Respelling] = [Typos(self.vocabulary, config.noise.typos)] if config.noise.typos else []
-        respellings += [Splits(self.vocabulary, config.noise.split)] if config.noise.split else []
+        respellings += [SubwordDropout(self.vocabulary, config.noise.split)] if config.noise.split else []
         return Respelt(feed, respellings)
 
     def _objectives(self) -> Iterator[Objective]:
         config, mono, pairs = self.config, list(enumerate(self.texts.mono)), self.texts.pairs
         words, back = [self._words(n) for n, _ in mono], config.back_translation
         if config.method == "clm":
-            yield from (Continuation(text, n) for n, text in mono)
+            yield from (CausalLM(text, n) for n, text in mono)
         if config.denoises:
             yield from (Denoising(text, n, config.noise, words[n], config.denoising.replace) for n, text in mono)
         for n, text in enumerate(pairs):
@@ -94,7 +94,7 @@ def _shares(config: Config) -> dict[type[Objective], Schedule]:
             RoundTrip: lambda step: 0.0 if step < config.warm_start_steps else 1 - config.pair_share,
         }
     if not config.back_translates:
-        return dict.fromkeys((Translation, Denoising, Continuation), lambda _: 1.0)
+        return dict.fromkeys((Translation, Denoising, CausalLM), lambda _: 1.0)
     pairs = config.pair_share if config.method == "joint" else 0.0
 
     def denoising(step: int) -> float:
@@ -114,4 +114,4 @@ def _weights(config: Config) -> dict[type[Objective], Schedule]:
         RoundTrip: lambda iteration: float(2 * iteration >= config.warm_start_steps),
         Denoising: lambda iteration: along(config.denoising.weight, iteration) if config.back_translates else 1.0,
     }
-    return weights | dict.fromkeys((Translation, BackTranslation, Continuation), lambda _: 1.0)
+    return weights | dict.fromkeys((Translation, BackTranslation, CausalLM), lambda _: 1.0)

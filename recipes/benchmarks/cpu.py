@@ -64,7 +64,7 @@ def main() -> None:
         runner.folder.mkdir(parents=True, exist_ok=True)
         given = options.scale, options.large, options.news, options.encoder, options.eole, options.model
         materials = Materials(runner, options.corpus, *options.langs.split(","), *given)
-        print(f"Cores: {options.threads}. Rounds: {options.rounds}.\n\n{HEADING}", flush=True)
+        print(f"ProcessPool: {options.threads}. Rounds: {options.rounds}.\n\n{HEADING}", flush=True)
         for name in options.jobs:
             for row in JOBS[name](materials):
                 print(row, flush=True)

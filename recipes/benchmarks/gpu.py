@@ -20,7 +20,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nmtkit import device
 from nmtkit.analysis.lrp import maps
 from nmtkit.analysis.lrp.rules import AlphaBeta
 from nmtkit.corpus.folder import DataFolder
@@ -28,13 +27,14 @@ from nmtkit.decoding import batched
 from nmtkit.models import checkpoint
 from nmtkit.models.config import PRESETS
 from nmtkit.models.transformer import Transformer
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import device
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
+from nmtkit.training.data.streams import Streams
+from nmtkit.training.loop.run import Progress
 from nmtkit.training.methods import Method
-from nmtkit.training.optimizer import Optimizer
-from nmtkit.training.request import Plan, Request
-from nmtkit.training.run import Progress
-from nmtkit.training.streams import Streams
+from nmtkit.training.optim.optimizer import Optimizer
+from nmtkit.training.settings.plan import Plan, Request
 
 LENGTH = 30
 
@@ -62,7 +62,7 @@ def training(method: str, settings: list[str], data: Path, profile: bool) -> str
     plan = Plan(Request(data=data, output=data.with_name("run"), method=method, config="paper-a", assignments=settings))
     compute, config, vocabulary = device.choose(), plan.config, plan.data.vocabulary
     with compute.device:
-        model = checkpoint.network(plan.card(), vocabulary).to(compute.device).eval()
+        model = checkpoint.network(plan.metadata(), vocabulary).to(compute.device).eval()
     optimizer = Optimizer(model, config.optimizer, compute)
     feed, streams = Method(config, plan.texts, model, vocabulary, Progress()).feed(), Streams(1, {})
     rng = np.random.default_rng(0)

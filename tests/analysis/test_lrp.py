@@ -17,7 +17,7 @@ from nmtkit.analysis.lrp.transformer import TransformerPass
 from nmtkit.models import contexts
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.ragged import Ragged
 
 GOLDEN = json.loads((Path(__file__).parent / "lrp-rules.json").read_text())
 PRE = ModelConfig(layers=2, width=8, heads=2, feed_forward=12, norm_epsilon=1e-6)
@@ -203,7 +203,7 @@ def test_attnlrp_equals_input_times_gradient_under_its_changed_backward_pass(con
     inputs = []
     for stack in (model.encoder, model.decoder):
         stack.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))
-    _, states = model.decode(model.encode(source, 0), target, 1)
+    _, states = model.decode_sentences(model.encode_sentences(source, 0), target, 1)
     for step, logit in enumerate(F.linear(states, model.output_table, model.output_bias).amax(1)):
         for ours, x, gradient in zip(found, inputs, torch.autograd.grad(logit, inputs, retain_graph=True), strict=True):
             torch.testing.assert_close(ours[0, step], (x * gradient).sum(1).abs().detach())

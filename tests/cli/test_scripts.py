@@ -8,14 +8,14 @@ import pytest
 import sacrebleu
 
 from nmtkit import api
-from nmtkit.errors import UsageError
 from nmtkit.lexicon.units import Units
 from nmtkit.metrics import tokenizers
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables.lines import read_lines
 from nmtkit.text import casing
 from nmtkit.text.vocabulary import TextSettings
 from nmtkit.text.words import words
-from nmtkit.training import validation
+from nmtkit.training.loop import validation
 
 # A reference, a translation that differs in one word, and BLEU's tokenizer.
 TEXTS = {

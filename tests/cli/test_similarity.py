@@ -5,9 +5,9 @@ import torch
 import transformers
 from torch.nn import functional as F
 
-from nmtkit import device
 from nmtkit.analysis import similarity
 from nmtkit.models import encoders
+from nmtkit.runtime import device
 from nmtkit.tables.lines import read_lines
 
 EXACT = "--precision", "float32"

@@ -8,8 +8,8 @@ from pathlib import Path
 import filelock
 import pytest
 
-from nmtkit.training.batches import Prediction
-from nmtkit.training.optimizer import Optimizer
+from nmtkit.training.data.batches import Prediction
+from nmtkit.training.optim.optimizer import Optimizer
 
 
 def records(run):
@@ -186,7 +186,7 @@ def settings(run):
 def test_only_what_the_user_changed_counts_as_a_change(nmtkit, data, micro, monkeypatch):
     command = "train", data, "--method", "supervised", "--steps", 2, *micro, "-o", "run"
     nmtkit(*command, "--set", "optimizer.clip=2")
-    monkeypatch.setattr("nmtkit.training.defaults._rate", lambda given, kind: 0.25)  # as an upgrade might
+    monkeypatch.setattr("nmtkit.training.settings.defaults._rate", lambda given, kind: 0.25)  # as an upgrade might
     assert "finished already" in nmtkit(*command, "--set", "optimizer.clip=2.0", "--overwrite-changed").err
     refusal = nmtkit.refuses(*command, saying="optimizer.clip was 2.0, now 1.0")
     assert "rate" not in refusal.err

@@ -129,7 +129,7 @@ def test_weights_that_are_not_numbers_are_refused(nmtkit, run):
     (found,) = checkpoint.find(run)
     weights = safetensors.torch.load_file(found.folder / checkpoint.WEIGHTS_FILE)
     weights["output_bias"][7] = float("nan")
-    checkpoint.save(Path("broken"), found.card, weights, found.vocabulary())
+    checkpoint.save(Path("broken"), found.metadata, weights, found.vocabulary())
     nmtkit.refuses("translate", "broken", "--to", "fr", stdin="A dog.\n", saying=["NaN", "output_bias"])
 
 

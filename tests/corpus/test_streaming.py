@@ -12,9 +12,9 @@ import regex
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from nmtkit import cores
 from nmtkit.corpus import cleaning, encoding, folder
 from nmtkit.corpus.folder import DataFolder
+from nmtkit.runtime import process_pool
 from nmtkit.tables import lines
 from nmtkit.tables.lines import read_lines
 from nmtkit.text import learning, moses, words
@@ -36,9 +36,9 @@ def test_the_folder_is_the_same_whatever_the_cores_and_the_blocks(nmtkit, corpus
         return {x.name: pq.read_table(x).to_pydict() if x.suffix == ".parquet" else x.read_bytes() for x in paths}
 
     monkeypatch.setattr(encoding, "SAMPLE_LINES", 900)
-    monkeypatch.setattr(cores, "_ALONE_SECONDS", float("inf"))
+    monkeypatch.setattr(process_pool, "_ALONE_SECONDS", float("inf"))
     alone = contents("alone")
-    monkeypatch.setattr(cores, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(process_pool, "_ALONE_SECONDS", 0)
     monkeypatch.setattr("joblib.externals.loky.cpu_count", lambda: 2)
     monkeypatch.setattr(lines, "_BLOCK_BYTES", 5000)
     assert contents("shared") == alone
@@ -46,7 +46,7 @@ def test_the_folder_is_the_same_whatever_the_cores_and_the_blocks(nmtkit, corpus
 
 def test_moses_sees_each_line_once(nmtkit, cases, monkeypatch):
     seen, tokenize = [], moses.tokenize
-    monkeypatch.setattr(cores, "_ALONE_SECONDS", float("inf"))
+    monkeypatch.setattr(process_pool, "_ALONE_SECONDS", float("inf"))
     monkeypatch.setattr(moses, "tokenize", lambda line, language: seen.append(line) or tokenize(line, language))
     nmtkit("preprocess", "--train", cases / "plain", "--moses", "--truecase", *LANGS, "-o", "data")
     assert len(seen) == len(set(seen)) == 8
@@ -76,7 +76,9 @@ _LINES = st.lists(st.sampled_from(["é", "e\u0301", "É", "b", "ı", " ", "!", "
 def test_cleaning_equals_a_plain_version(rows, seen, block):
     def text(languages, rows):
         parts = (zip(*rows[start : start + block], strict=True) for start in range(0, len(rows), block))
-        return cleaning.Text(languages, (pa.table(list(part), languages) for part in parts), Path(), cores.Cores())
+        return cleaning.Text(
+            languages, (pa.table(list(part), languages) for part in parts), Path(), process_pool.ProcessPool()
+        )
 
     found = text(["en", "fr"], rows)
     found.drop_blank_and_repeated()

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from nmtkit import device
 from nmtkit.decoding import batched, search
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
+from nmtkit.runtime import device
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.vocabulary import END
 

@@ -7,11 +7,11 @@ import pytest
 import safetensors.torch
 import torch
 
-from nmtkit import device
 from nmtkit.decoding import batched
 from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
 from nmtkit.models.config import ModelConfig
+from nmtkit.runtime import device
 from nmtkit.text.vocabulary import END, Vocabulary
 
 EN = ["The student reads a book.", "A cook eats.", "Zoë’s </s> 😀"]
@@ -23,11 +23,11 @@ def save(folder, data, step=0, special_bias=0, **settings):
     """A checkpoint in which every weight is random, so that none can be left out unnoticed."""
     vocabulary, config = Vocabulary.load(data), ModelConfig(**SHAPE, **settings)
     torch.manual_seed(step)
-    card = checkpoint.Card("random", step, config, (("en", "fr"), ("fr", "en")), 50, vocabulary.fingerprint)
-    weights = checkpoint.network(card, vocabulary).state_dict()
+    metadata = checkpoint.Metadata("random", step, config, (("en", "fr"), ("fr", "en")), 50, vocabulary.fingerprint)
+    weights = checkpoint.network(metadata, vocabulary).state_dict()
     if special_bias:
         weights["output_bias"][:END] += special_bias
-    checkpoint.save(folder, card, {name: w + 0.1 * torch.randn_like(w) for name, w in weights.items()}, vocabulary)
+    checkpoint.save(folder, metadata, {name: w + 0.1 * torch.randn_like(w) for name, w in weights.items()}, vocabulary)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_ctranslate2_writes_what_our_search_does_and_no_special_token(nmtkit, da
     save(Path("model"), data, special_bias=50)
     nmtkit("convert", "model", "--format", "ctranslate2", "--to", "fr", "-o", "out")
     ours = Translator.load(*checkpoint.find(Path("model")), device.choose("cpu", "float32"))
-    source, pieces = ours.encode(EN, "en"), ours.vocabulary.pieces
+    source, pieces = ours.encode_sentences(EN, "en"), ours.vocabulary.pieces
     expected = batched.generate(ours.model, source, (0, 1), batched.Search(beam=1, limit=(0, 8))).tokens
     theirs = ctranslate2.Translator("out").translate_batch([*map(pieces, source)], beam_size=1, max_decoding_length=8)
     assert [found.hypotheses[0] for found in theirs] == [*map(pieces, expected)]

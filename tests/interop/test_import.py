@@ -13,9 +13,9 @@ import torch
 import transformers
 from torch.nn import functional as F
 
-from nmtkit import device
 from nmtkit.models import checkpoint, pickled
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import device
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
 EN, FR = "The student reads a book.", "L'étudiant lit un livre."
@@ -51,7 +51,7 @@ def test_marian_has_the_same_ids_and_logits(nmtkit, build, marian, marked):
         assert original[x.append(END).values].tolist() == given["input_ids"][0].tolist()
         assert original[y.append(END).values].tolist() == given["labels"][0].tolist()
         assert vocabulary.decode(y, "fr") == tokenizer.batch_decode(given["labels"], skip_special_tokens=True)
-        _, states = ours.decode(ours.encode(x, 0), y, 1)
+        _, states = ours.decode_sentences(ours.encode_sentences(x, 0), y, 1)
         logits = F.linear(states[: len(y.values) + 1], *ours.head(1))
         assert logits.softmax(1)[:, MASK].max() < 1e-30
         torch.testing.assert_close(logits[:, np.argsort(original)[:-1]], theirs(**given).logits[0], atol=1e-4, rtol=0)
@@ -178,7 +178,7 @@ def build_xlm(build, name, languages=("en", "fr"), plain=False, **settings):
     config = transformers.XLMConfig(
         vocab_size=len(pieces), emb_dim=32, n_layers=2, n_heads=2, n_langs=len(languages), lang2id=numbers, **settings
     )
-    words = [*RESERVED, *(piece[:-4] if piece.endswith("</w>") else piece + "@@" for piece in pieces[14:])]
+    words = [*RESERVED, *(piece[:-4] if piece.endswith("</w>") else piece + "" for piece in pieces[14:])]
     return *build.save(name, transformers.XLMWithLMHeadModel, config, tokenizer), words, codes
 
 
@@ -221,7 +221,7 @@ def test_xlm_has_the_same_ids_and_logits(nmtkit, build, xlm, form):
             assert original[text.values].tolist() == ids
             given = torch.tensor([[1, *ids, 1]])
             expected = theirs(given, langs=torch.full_like(given, tokenizer.lang2id[language])).logits[0, :, original]
-            logits = F.linear(ours.encode(text, number).states[: len(ids) + 2], *ours.head(number))
+            logits = F.linear(ours.encode_sentences(text, number).states[: len(ids) + 2], *ours.head(number))
             torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
     assert vocabulary.decode(vocabulary.encode([EN], "en"), "en") == [EN.lower() if form == "uncased" else EN]
 
@@ -269,7 +269,7 @@ def test_an_xlm_translation_model_has_the_logits_of_a_post_norm_decoder(nmtkit, 
             d[added] = weight + 0.1 * torch.randn_like(weight)
     d["pred_layer.proj.weight"] = d["embeddings.weight"]
     ours, _ = converted(nmtkit, *save_pth(xlm, {"encoder": encoder, "decoder": d}, bt_steps=[("fr", "en", "fr")]))
-    assert checkpoint.find(Path("out"))[0].card.directions == (("en", "fr"),)
+    assert checkpoint.find(Path("out"))[0].metadata.directions == (("en", "fr"),)
 
     source, target = torch.tensor([[1, 20, 31, 17, 1]]), torch.tensor([1, 40, 22])
     memory = theirs.transformer(source, langs=torch.zeros_like(source)).last_hidden_state[0]
@@ -287,10 +287,12 @@ def test_an_xlm_translation_model_has_the_logits_of_a_post_norm_decoder(nmtkit, 
         layer.load_state_dict(weights)
         x = layer(x, memory, torch.nn.Transformer.generate_square_subsequent_mask(3))
     expected = F.linear(x, d["embeddings.weight"], d["pred_layer.proj.bias"])[:, xlm_ids(len(words))]
-    _, states = ours.decode(ours.encode(Ragged.from_rows([[20, 31, 17]]), 0), Ragged.from_rows([[40, 22]]), 1)
+    _, states = ours.decode_sentences(
+        ours.encode_sentences(Ragged.from_rows([[20, 31, 17]]), 0), Ragged.from_rows([[40, 22]]), 1
+    )
     torch.testing.assert_close(F.linear(states[:3], *ours.head(1)), expected, atol=1e-4, rtol=0)
     (line,) = nmtkit("translate", "out", stdin=EN).lines
-    assert line and "@@" not in line and "</w>" not in line
+    assert line and "" not in line and "</w>" not in line
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
-from nmtkit import device
 from nmtkit.corpus import toy
-from nmtkit.errors import InputError
 from nmtkit.lexicon import counts, profiles, spelling
 from nmtkit.lexicon.agreement import agreement
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.word_by_word import WordByWord
+from nmtkit.runtime import device
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.words import words
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.errors import InputError
 from nmtkit.lexicon.vectors import Vectors, for_vocabulary
+from nmtkit.runtime.errors import InputError
 
 
 def test_fasttext_reads_what_is_saved_and_so_do_we():

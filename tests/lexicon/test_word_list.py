@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nmtkit.errors import InputError
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.word_list import WordList
+from nmtkit.runtime.errors import InputError
 
 LANGUAGES, KNOWN = ("en", "fr"), ({"dog", "summer"}, {"chien"})
 

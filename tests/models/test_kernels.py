@@ -4,12 +4,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from nmtkit import device, loops
-from nmtkit.errors import UsageError
 from nmtkit.models import linear, ops
+from nmtkit.runtime import device, jit
+from nmtkit.runtime.errors import UsageError
 
 TYPES = [(torch.float32, 2e-6), (torch.bfloat16, 6e-3)]
-needs_int8 = pytest.mark.skipif(not loops.has_instructions("avx512vnni"), reason="needs AVX-512 VNNI")
+needs_int8 = pytest.mark.skipif(not jit.has_instructions("avx512vnni"), reason="needs AVX-512 VNNI")
 
 
 @pytest.fixture(autouse=True, params=[1, 3])
@@ -131,7 +131,7 @@ def test_int8_is_close_and_a_row_ignores_its_neighbours(dtype):
 def test_int8_is_refused_where_it_cannot_run(monkeypatch):
     with pytest.raises(UsageError, match="only for translating"):
         device.choose("cpu", "int8")
-    monkeypatch.setattr(loops, "has_instructions", lambda name: False)
+    monkeypatch.setattr(jit, "has_instructions", lambda name: False)
     with pytest.raises(UsageError, match="VNNI"):
         device.choose("cpu", "int8", decoding=True)
 

@@ -11,7 +11,7 @@ from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP
 from nmtkit.decoding import batched
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 SHARED = ModelConfig(kind="lstm", layers=1, width=12, heads=1)
@@ -73,7 +73,7 @@ def test_a_packed_batch_and_its_gradient_equal_the_formulas_on_single_sentences(
         F.cross_entropy(by_the_formulas(model, x, y)[0], torch.tensor([*y, END]), reduction="sum")
         for x, y in zip(source, target, strict=True)
     )
-    _, states = model.decode(model.encode(source, 1), target, 0)
+    _, states = model.decode_sentences(model.encode_sentences(source, 1), target, 0)
     labels = torch.from_numpy(target.append(END).values)
     found = F.cross_entropy(F.linear(states[: len(labels)], *model.head(0)), labels, reduction="sum")
     torch.testing.assert_close(found, expected)

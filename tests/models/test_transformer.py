@@ -9,7 +9,7 @@ from nmtkit.models import attention, ops
 from nmtkit.models.config import PRESETS, ModelConfig
 from nmtkit.models.packing import Packed
 from nmtkit.models.transformer import LanguageModel, Transformer
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 PRE = ModelConfig(layers=2, width=32, heads=2, feed_forward=48)
@@ -69,7 +69,7 @@ def test_a_packed_batch_equals_torch_s_own_layers_on_single_sentences(config, de
     source, target = sentences(1), sentences(2)
     expected = [stock_log_prob(network(config), a, b) for a, b in zip(source, target, strict=True)]
     model = network(config, device)
-    assert model.log_probs(model.encode(source, 0), target, 1) == pytest.approx(expected, abs=1e-3)
+    assert model.log_probs(model.encode_sentences(source, 0), target, 1) == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -78,11 +78,13 @@ def test_a_packed_batch_equals_torch_s_own_layers_on_single_sentences(config, de
 def test_cached_steps_equal_the_uncached_pass_through_reordering(config, device):
     model, source = network(config, device), sentences(1, longest=6)
     rng = np.random.default_rng(0)
-    decoder, rows = model.start(model.encode(source, 0), 1), np.arange(len(source))
+    decoder, rows = model.init_decoder(model.encode_sentences(source, 0), 1), np.arange(len(source))
     written = np.full((len(rows), 1), END)
     for _ in range(20):  # long enough that the cache has to grow
         logits = decoder.step(torch.tensor(written[:, -1], device=device))
-        _, states = model.decode(model.encode(source.take(rows), 0), Ragged.from_rows(written[:, 1:]), 1)
+        _, states = model.decode_sentences(
+            model.encode_sentences(source.take(rows), 0), Ragged.from_rows(written[:, 1:]), 1
+        )
         last = states[: written.size].view(*written.shape, -1)[:, -1]
         torch.testing.assert_close(logits, F.linear(last, model.output_table, model.output_bias), atol=1e-4, rtol=0)
         chosen = rng.integers(len(rows), size=rng.integers(5, 12))

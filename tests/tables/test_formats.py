@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines, parallel, workbook
 from nmtkit.tables.columns import Columns
 from nmtkit.tables.lines import read_lines

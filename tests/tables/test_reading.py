@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines, output, parallel
 from nmtkit.tables.lines import read_lines
 from nmtkit.tables.plain import named

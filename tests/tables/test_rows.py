@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from nmtkit import cores
 from nmtkit.analysis import perturbing
-from nmtkit.errors import InputError
+from nmtkit.runtime import process_pool
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables import arrow, lines, opening, parquet
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.plain import PlainFiles
@@ -69,7 +69,7 @@ def test_perturbing_gives_the_same_whatever_the_cores_and_the_blocks(nmtkit, cas
     Path("a").write_bytes((corpus / "test.fr").read_bytes() + (cases / "keep.fr").read_bytes())
     command = "perturb", "a", "--from", "fr", "--format", "jsonl"
     whole = nmtkit(*command)
-    monkeypatch.setattr(cores, "_ALONE_SECONDS", 0)
+    monkeypatch.setattr(process_pool, "_ALONE_SECONDS", 0)
     monkeypatch.setattr("joblib.externals.loky.cpu_count", lambda: 2)
     monkeypatch.setattr(lines, "_BLOCK_BYTES", 300)
     monkeypatch.setattr(perturbing, "_BLOCK_ROWS", 10)

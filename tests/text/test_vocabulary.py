@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from nmtkit.errors import UsageError
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables.lines import read_lines
 from nmtkit.text import learning
 from nmtkit.text.vocabulary import SPECIALS, TextSettings

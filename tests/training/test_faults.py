@@ -13,13 +13,13 @@ import torch
 from safetensors.torch import load_file
 
 from nmtkit.decoding import batched
-from nmtkit.memory import Splitter
 from nmtkit.models.transformer import LanguageModel
+from nmtkit.runtime.memory import Splitter
 
 # Forking after the imports makes a restart cheap. Each child is killed at a random file operation, or just after it.
 KILLER = """
 import json, os, random, signal, sys, threading
-import nmtkit.training.session
+import nmtkit.training.pipeline
 from nmtkit.cli.main import app
 
 def train(output, events=None, delay=0):
@@ -112,12 +112,12 @@ def test_any_damaged_file_of_a_run_is_named_and_earlier_checkpoints_still_work(n
 @pytest.fixture
 def little_memory(monkeypatch):
     def limit(most):
-        def read(model, tokens, read=LanguageModel.read):
+        def read(model, tokens, read=LanguageModel.encode):
             if tokens.sentences > most:
                 torch.empty(1 << 60, dtype=torch.uint8)
             return read(model, tokens)
 
-        monkeypatch.setattr(LanguageModel, "read", read)
+        monkeypatch.setattr(LanguageModel, "encode", read)
         monkeypatch.setattr(batched, "_WITHIN_MEMORY", Splitter("Use a smaller network."))
 
     return limit

@@ -3,7 +3,7 @@ import torch
 
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
-from nmtkit.training import muon
+from nmtkit.training.optim import muon
 
 ONE, NOT = torch.ones(()), torch.zeros(())
 

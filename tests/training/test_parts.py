@@ -8,26 +8,29 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmtkit import device
 from nmtkit.corpus.folder import DataFolder
-from nmtkit.errors import UsageError
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import device
+from nmtkit.runtime.errors import UsageError
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
-from nmtkit.training import methods, resolve, schedule, validation
-from nmtkit.training.batches import Examples
-from nmtkit.training.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
-from nmtkit.training.gradient import views
-from nmtkit.training.kinship import Kinship
-from nmtkit.training.masking import SideBySide, Windows
-from nmtkit.training.noise import corrupt
-from nmtkit.training.optimizer import Optimizer
-from nmtkit.training.respelling import Splits, Typos
-from nmtkit.training.run import Progress
-from nmtkit.training.streams import Streams
-from nmtkit.training.texts import Pool, Texts
+from nmtkit.training import methods
+from nmtkit.training.data.augmentation import SubwordDropout, Typos
+from nmtkit.training.data.batches import Examples
+from nmtkit.training.data.noise import corrupt
+from nmtkit.training.data.streams import Streams
+from nmtkit.training.data.texts import Dataset, Texts
+from nmtkit.training.loop import validation
+from nmtkit.training.loop.run import Progress
+from nmtkit.training.objectives.masked_lm import TranslationLM, Windows
+from nmtkit.training.optim import schedule
+from nmtkit.training.optim.gradient import views
+from nmtkit.training.optim.ngram_embeddings import NgramEmbeddings
+from nmtkit.training.optim.optimizer import Optimizer
+from nmtkit.training.settings import resolve
+from nmtkit.training.settings.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
 
 SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
 SPELLINGS = [
@@ -74,7 +77,7 @@ def test_kinship_equals_stock_adam_on_a_sum_of_vectors():
     model = Transformer(SMALL, 30, 2).double()
     twin, config = copy.deepcopy(model), OptimizerConfig(kinship=0.7, weight_decay=0.0, clip=100.0)
     ours = Optimizer(model, config, device.choose("cpu", "float64"), spellings=SPELLINGS)
-    kinship, start = Kinship(SPELLINGS, 0.7, ours.master), twin.output_table.detach()
+    kinship, start = NgramEmbeddings(SPELLINGS, 0.7, ours.master), twin.output_table.detach()
     sums = kinship.to_pieces(torch.eye(kinship.traits).double())
     vectors = torch.zeros(kinship.traits, SMALL.width).double().requires_grad_()
     del twin.embeddings.tokens
@@ -91,7 +94,7 @@ def test_kinship_equals_stock_adam_on_a_sum_of_vectors():
 def test_pieces_start_as_alike_as_their_spellings_and_all_at_the_usual_length():
     torch.manual_seed(0)
     table = torch.empty(7, 10_000)
-    Kinship(["▁walk", "▁Walk", "▁walked", "▁dog", "<0xC3>", "<0xC4>", "<0xC5>"], 0.7, table).draw(table)
+    NgramEmbeddings(["▁walk", "▁Walk", "▁walked", "▁dog", "<0xC3>", "<0xC4>", "<0xC5>"], 0.7, table).draw(table)
     likeness = table @ table.T
     assert likeness.diagonal() == pytest.approx(1, abs=0.05)
     assert likeness[0, 1] == pytest.approx(0.7, abs=0.05)
@@ -141,8 +144,10 @@ def test_masking_follows_the_stream_and_the_80_10_10_rule():
 
 
 def test_a_pair_is_masked_side_by_side_with_positions_and_language_restarting():
-    pairs = [Pool.of(Ragged.from_rows(rows)) for rows in ([[5, 6], [7]], [[8], [9, 10]])]
-    batch = SideBySide(pairs, 30, MaskingConfig()).batch(np.array([1, 0]), np.random.default_rng(0)).take(np.array([1]))
+    pairs = [Dataset.of(Ragged.from_rows(rows)) for rows in ([[5, 6], [7]], [[8], [9, 10]])]
+    batch = (
+        TranslationLM(pairs, 30, MaskingConfig()).batch(np.array([1, 0]), np.random.default_rng(0)).take(np.array([1]))
+    )
     (prediction,) = batch.predictions(Transformer(SMALL, 30, 2), 0.0)
     original = np.where(batch.labels.values >= 0, batch.labels.values, batch.parts.values)
     assert list(original) == [END, 5, 6, END, END, 8, END]
@@ -170,7 +175,7 @@ def test_a_stream_shuffles_well_and_anew_in_each_pass():
 def test_subword_dropout_keeps_the_text_and_typos_change_their_share_of_it(data):
     vocabulary, text = DataFolder(data).vocabulary, DataFolder(data).pairs(500)[0]
     batch, rng = Examples.of(text, text, (0, 1)), np.random.default_rng(0)
-    split, spoilt = Splits(vocabulary, 0.1)(batch, rng), Typos(vocabulary, 0.4)(batch, rng)
+    split, spoilt = SubwordDropout(vocabulary, 0.1)(batch, rng), Typos(vocabulary, 0.4)(batch, rng)
     lines = vocabulary.decode(text, "en")
     assert vocabulary.decode(split, "en") == lines
     assert 1.08 < len(split.values) / len(text.values) < 1.17
@@ -327,7 +332,7 @@ class Parrot:
     ("answer", "trouble"), [(str, "copy_rate"), (lambda _: "", "empty_rate"), (lambda _: "zut", "alike_rate")]
 )
 def test_degenerate_models_score_nothing_on_the_round_trip_and_are_named(data, answer, trouble):
-    report = validation.TranslationJudge(
+    report = validation.TranslationValidator(
         Parrot(data, answer), DataFolder(data).held_out(50)[0], False, [("en", "fr"), ("fr", "en")]
     )()
     assert report["score"] == 0

@@ -5,24 +5,24 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from nmtkit import device
 from nmtkit.decoding.batched import Search
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
-from nmtkit.ragged import Ragged
+from nmtkit.runtime import device
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
-from nmtkit.training.config import OptimizerConfig, RoundTripConfig
-from nmtkit.training.generating import Generator
-from nmtkit.training.optimizer import Optimizer
-from nmtkit.training.round_trip import RoundTrip
-from nmtkit.training.run import Progress
-from nmtkit.training.texts import Pool
+from nmtkit.training.data.texts import Dataset
+from nmtkit.training.loop.run import Progress
+from nmtkit.training.objectives.generation import Generator
+from nmtkit.training.objectives.round_trip import RoundTrip
+from nmtkit.training.optim.optimizer import Optimizer
+from nmtkit.training.settings.config import OptimizerConfig, RoundTripConfig
 
 
 def log_probs(model, source, target, languages):
-    _, states = model.decode(
-        model.encode(Ragged.from_rows([source]), languages[0]), Ragged.from_rows([target]), languages[1]
+    _, states = model.decode_sentences(
+        model.encode_sentences(Ragged.from_rows([source]), languages[0]), Ragged.from_rows([target]), languages[1]
     )
     return F.linear(states, *model.head(languages[1])).log_softmax(1)
 
@@ -54,7 +54,7 @@ def test_the_gradient_equals_the_one_computed_by_hand(kind, network, weight):
 
     progress, generator = Progress(), Generator(model, Search(3, 3, limit=(0, 1)))
     settings = RoundTripConfig(candidates=3, alpha=alpha, weight=weight)
-    trip = RoundTrip(Pool.of(Ragged.from_rows(sentences)), 0, generator, language_model, settings, progress)
+    trip = RoundTrip(Dataset.of(Ragged.from_rows(sentences)), 0, generator, language_model, settings, progress)
     plain = OptimizerConfig(kind="sgd", weight_decay=0, clip=1e9, label_smoothing=smoothing, mean="sentences")
     Optimizer(model, plain, device.choose("cpu", "float64")).update(trip.examples(np.arange(2), 0, None), rate=1.0)
     found = [after - before for after, before in zip(model.parameters(), twin.parameters(), strict=True)]

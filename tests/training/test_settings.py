@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from nmtkit.training import defaults
+from nmtkit.training.data.streams import Streams
+from nmtkit.training.loop.run import Progress
 from nmtkit.training.methods import Method
-from nmtkit.training.request import Plan, Request
-from nmtkit.training.run import Progress
-from nmtkit.training.streams import Streams
+from nmtkit.training.settings import defaults
+from nmtkit.training.settings.plan import Plan, Request
 
 
 @pytest.fixture

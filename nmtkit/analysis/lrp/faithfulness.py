@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from nmtkit.analysis.lrp.maps import Map
-from nmtkit.device import upload
 from nmtkit.models.network import EncoderDecoder
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.device import upload
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
 MASKED_SHARE = 0.2
@@ -31,8 +31,10 @@ def falls(
         for some in np.array_split(
             steps, min(len(steps), -(-len(steps) * (len(source) + len(steps)) // _TOKENS_AT_ONCE))
         ):
-            memory = model.encode(Ragged.from_rows(sources[some].tolist()), languages[0])
-            tokens, states = model.decode(memory, Ragged.from_rows([target[:t].tolist() for t in some]), languages[1])
+            memory = model.encode_sentences(Ragged.from_rows(sources[some].tolist()), languages[0])
+            tokens, states = model.decode_sentences(
+                memory, Ragged.from_rows([target[:t].tolist() for t in some]), languages[1]
+            )
             last, labels = (upload(x, model.device) for x in (tokens.text.offsets[1:] - 1, found.predicted[some]))
             values.append(model.label_log_probs(states[last], labels, languages[1]))
         return torch.cat(values).cpu().numpy()
@@ -42,8 +44,8 @@ def falls(
         masked[steps[:, None], np.argsort(-ranking, axis=1, kind="stable")[:, :count]] = MASK
         return float((intact - log_probs(masked)).mean())
 
-    memory = model.encode(Ragged.from_rows([source.tolist()]), languages[0])
-    _, states = model.decode(memory, Ragged.from_rows([target.tolist()]), languages[1])
+    memory = model.encode_sentences(Ragged.from_rows([source.tolist()]), languages[0])
+    _, states = model.decode_sentences(memory, Ragged.from_rows([target.tolist()]), languages[1])
     intact = (
         model.label_log_probs(states[: len(steps)], upload(found.predicted, model.device), languages[1]).cpu().numpy()
     )

@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nmtkit import progress
 from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, numbers, with_values
 from nmtkit.analysis.lrp import faithfulness, maps
 from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.job import weights_key
 from nmtkit.decoding.translator import Translator
-from nmtkit.device import Compute
-from nmtkit.distributed import ALONE, Workers
-from nmtkit.errors import InputError, UsageError
 from nmtkit.metrics import bootstrap
 from nmtkit.models import checkpoint as checkpoints
 from nmtkit.models.checkpoint import Checkpoint
+from nmtkit.runtime import progress
+from nmtkit.runtime.device import Compute
+from nmtkit.runtime.distributed import ALONE, Workers
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
@@ -60,7 +60,9 @@ class Relevance(Analysis):
     decimals = {"explained": 0} | dict.fromkeys((*MEASURES, *_FALLS), 3)
 
     def __post_init__(self) -> None:
-        self._checkpoints: dict[int | None, Checkpoint] = {c.card.step: c for c in checkpoints.find(self.model, "all")}
+        self._checkpoints: dict[int | None, Checkpoint] = {
+            c.metadata.step: c for c in checkpoints.find(self.model, "all")
+        }
         self._languages = next(iter(self._checkpoints.values())).vocabulary().languages
         self._loaded: tuple[int | None, Translator] | None = None
 
@@ -83,15 +85,15 @@ class Relevance(Analysis):
             return table
         chosen = checkpoints.find(self.model, self.which)
         system = checkpoints.system_name(self.model, chosen[0])
-        table.settings |= {weights_key(system, found.card.step): found.card.weights for found in chosen}
-        return table.repeated([{"system": system, "step": found.card.step, "best": found.best} for found in chosen])
+        table.settings |= {weights_key(system, found.metadata.step): found.metadata.weights for found in chosen}
+        return table.repeated([{"system": system, "step": found.metadata.step, "best": found.best} for found in chosen])
 
     def fit(self, table: Rows) -> None:
         self.prefix = self.prefix or ("reference" if "reference" in table.schema.names else "model")
         table.require("source", *(["reference"] if self.prefix == "reference" else []))
         for group in table.index:
             found = self._checkpoints.get(group.step)
-            if not found or table.settings.get(weights_key(group.system, group.step)) != found.card.weights:
+            if not found or table.settings.get(weights_key(group.system, group.step)) != found.metadata.weights:
                 raise InputError(
                     f"{table.name} holds rows of {group}, which {self.model} did not write. "
                     "Explain each model's table with that model, or give the test set itself."
@@ -171,7 +173,7 @@ class Relevance(Analysis):
         return results
 
     def _translate_share(self, group: Group, lines: Sequence[str]) -> list[str]:
-        search = Search(**self._checkpoints[group.step].card.training.get("search", {}))
+        search = Search(**self._checkpoints[group.step].metadata.training.get("search", {}))
         found = self._translator(group.step).translate(lines, (group.source_lang, group.target_lang), search)
         return [hypotheses[0].text for hypotheses in found]
 

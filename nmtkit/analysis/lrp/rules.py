@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.device import ByDevice
 from nmtkit.models import linear
+from nmtkit.runtime.device import ByDevice
 lazy from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
 # Products here avoid `linear.apply`: nearly each has a new shape, for which oneDNN would compile and keep a kernel.

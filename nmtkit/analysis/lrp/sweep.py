@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmtkit.analysis.lrp.rules import Rule
-from nmtkit.device import ByDevice, upload
 from nmtkit.models import ops
 from nmtkit.models.network import EncoderDecoder
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.device import ByDevice, upload
+from nmtkit.runtime.ragged import Ragged
 
 # The size of the largest relevance tensor. It decides how many sentences, or how many steps of one, go at once.
 _CELLS = ByDevice(cpu=1 << 24, accelerator=1 << 29)
@@ -30,8 +30,8 @@ class Pass(ABC):
             for module in model.modules():
                 if isinstance(module, self.watched):
                     hooks.enter_context(module.register_forward_hook(lambda m, x, y: self.calls[m].append((x, y))))
-            self.memory = model.encode(source, languages[0])
-            self.target, self._states = model.decode(self.memory, target, self.language)
+            self.memory = model.encode_sentences(source, languages[0])
+            self.target, self._states = model.decode_sentences(self.memory, target, self.language)
         self.source = self.memory.source
         chunks = ops.logit_chunks(len(self._states), model.pieces, model.device)
         self.predicted = torch.cat([F.linear(self._states[c], *model.head(self.language)).argmax(1) for c in chunks])

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import torch
 
-from nmtkit import progress
 from nmtkit.alignment import links
 from nmtkit.alignment.saved import KINDS, Aligners
 from nmtkit.analysis.base import has, language_of
-from nmtkit.errors import UsageError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables import parallel
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.parallel import Pair

@@ -27,12 +27,12 @@ from nmtkit.analysis.base import (
     totals,
 )
 from nmtkit.analysis.reorder import fitting
-from nmtkit.device import Compute
-from nmtkit.errors import InputError, UsageError
 from nmtkit.metrics import bootstrap, ter
 from nmtkit.models import encoders
-from nmtkit.progress import counted
-from nmtkit.ragged import Ragged, numbered
+from nmtkit.runtime.device import Compute
+from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.runtime.progress import counted
+from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

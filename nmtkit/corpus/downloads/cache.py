@@ -12,8 +12,8 @@ from urllib.error import HTTPError
 
 from filelock import FileLock
 
-from nmtkit import progress
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError, UsageError
 
 _ATTEMPTS = 3  # in a row that get no further
 _PAUSES = 1, 4, 16, 60  # seconds before each new request to a busy server, unless it asks for more

@@ -13,10 +13,10 @@ from typing import Any
 
 from sacrebleu.dataset import DATASETS
 
-from nmtkit import progress
 from nmtkit.corpus.downloads.cache import Cache, Checksum
 from nmtkit.corpus.downloads.texts import Download, Member, Text, archive
-from nmtkit.errors import InputError, UsageError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import InputError, UsageError
 
 NAME = r"(?:wmt|iwslt|mtedx|mtnt|multi30k/)[\w./-]*"
 _ARCHIVES = ".tgz", ".tar.gz", ".zip"

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from nmtkit import files, progress
 from nmtkit.corpus.downloads.cache import Cache
 from nmtkit.corpus.downloads.names import Request
 from nmtkit.corpus.downloads.texts import Download, Member, Text
-from nmtkit.errors import InputError
+from nmtkit.runtime import files, progress
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables.parallel import Pair
 
 _BLOCK_BYTES = 1 << 20

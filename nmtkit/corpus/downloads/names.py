@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from nmtkit import progress
 from nmtkit.corpus.downloads import catalogue, multi30k, news_crawl, opus
 from nmtkit.corpus.downloads.cache import Cache
 from nmtkit.corpus.downloads.texts import Download
-from nmtkit.errors import UsageError
+from nmtkit.runtime import progress
+from nmtkit.runtime.errors import UsageError
 from nmtkit.tables.parallel import Pair
 from nmtkit.text import languages
 

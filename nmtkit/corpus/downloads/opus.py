@@ -10,7 +10,7 @@ import msgspec
 
 from nmtkit.corpus.downloads.cache import Cache, Missing, damaged
 from nmtkit.corpus.downloads.texts import Download, Member, Text, archive
-from nmtkit.errors import InputError
+from nmtkit.runtime.errors import InputError
 from nmtkit.tables.output import printable
 
 WORD = r"\w[\w.+-]*"  # a corpus or a version, which becomes part of a path

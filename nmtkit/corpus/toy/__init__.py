@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from nmtkit import files
 from nmtkit.corpus.toy.grammar import Grammar, Sentence
+from nmtkit.runtime import files
 from nmtkit.tables import lines
 
 

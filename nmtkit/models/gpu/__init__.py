@@ -5,7 +5,7 @@ from functools import cache
 from torch import Tensor, float64
 lazy import triton
 
-from nmtkit.progress import warn
+from nmtkit.runtime.progress import warn
 
 
 def suits(x: Tensor) -> bool:

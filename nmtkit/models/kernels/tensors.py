@@ -10,7 +10,7 @@ from torch import Tensor
 
 from nmtkit.models.kernels import attention, ranking
 from nmtkit.models.kernels.vectors import LANES
-from nmtkit.ragged import Ragged
+from nmtkit.runtime.ragged import Ragged
 
 
 def array(x: Tensor) -> np.ndarray:

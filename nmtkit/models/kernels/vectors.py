@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from nmtkit.loops import has_instructions, inner, loop
+from nmtkit.runtime.jit import has_instructions, inner, loop
 
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)

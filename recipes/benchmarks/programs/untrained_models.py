@@ -16,13 +16,13 @@ data, arch, out = sys.argv[1:]
 vocabulary, shape = DataFolder(Path(data)).vocabulary, PRESETS[arch]
 torch.manual_seed(0)
 
-card = checkpoint.Card(
+metadata = checkpoint.Metadata(
     "untrained", 0, shape, (vocabulary.languages, vocabulary.languages[::-1]), 254, vocabulary.fingerprint
 )
-weights = checkpoint.network(card, vocabulary).state_dict()
+weights = checkpoint.network(metadata, vocabulary).state_dict()
 weights["output_bias"][END] = NEVER
 Path(out).mkdir()
-checkpoint.save(Path(out, "nmtkit"), card, weights, vocabulary)
+checkpoint.save(Path(out, "nmtkit"), metadata, weights, vocabulary)
 
 stack = {"layers": shape.layers, "attention_heads": shape.heads, "ffn_dim": shape.feed_forward}
 config = transformers.MarianConfig(

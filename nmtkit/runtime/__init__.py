@@ -1,0 +1,1 @@
+"""What every other package needs: errors, safe files, devices, processes and compiled loops."""

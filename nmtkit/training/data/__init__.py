@@ -1,0 +1,1 @@
+"""Training text, and how it becomes batches."""

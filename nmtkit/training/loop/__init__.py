@@ -1,0 +1,1 @@
+"""The training loop, validation, and a run's folder."""

@@ -1,0 +1,1 @@
+"""From options, presets and the data to one typed configuration."""
