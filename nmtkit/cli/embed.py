@@ -20,6 +20,7 @@ lazy from nmtkit.text import languages
 def embed(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="TSV, or Parquet by its extension.")],
+    langs: Annotated[str | None, Option(metavar="A,B", help="Which two, if the folder has more.")] = None,
     method: Annotated[
         Literal["counts", "word2vec"], Option(help="Match co-occurrence counts, or map skip-gram vectors.")
     ] = "counts",
@@ -79,32 +80,44 @@ def embed(
         raise UsageError("--pretrained vectors are of words, which `train --vectors` reads too. Leave --units out.")
 
     folder, compute = DataFolder(data), choose(device, precision)
-    sources = _by_language(pretrained or [], folder.languages)
-    vector_files = [file_of(vectors, language) for language in folder.languages] if vectors else []
+    pair = _pair(langs, folder)
+    sources = _by_language(pretrained or [], pair)
+    vector_files = [file_of(vectors, language) for language in pair] if vectors else []
     if output.resolve() in [path.resolve() for path in vector_files]:
         raise UsageError(f"{output} would hold both the lexicon and vectors. Give -o another name.")
     for path in output, *vector_files:
         files.refuse_overwriting(path, [*folder.own_files, dictionary, word_list, *sources.values()])
-    truth = WordList.load(dictionary, folder.languages) if dictionary else None
+    truth = WordList.load(dictionary, pair) if dictionary else None
     if method == "counts":
-        words = WordList.load(word_list, folder.languages) if word_list else None
+        words = WordList.load(word_list, pair) if word_list else None
         model = encoders.load(encoder, None, compute) if encoder else None
-        lexicon = counts.from_data(folder, compute, pairs, words, model)
+        lexicon = counts.from_data(folder, pair, compute, pairs, words, model)
     else:
         pieces = units == "pieces"
         settings = word2vec.Settings(
             width, pieces, start or "counts", sources, threads or 1, 1 if seed is None else seed
         )
-        sides = word2vec.from_data(folder, settings, compute)
+        sides = word2vec.from_data(folder, pair, settings, compute)
         for side, path in zip(sides, vector_files, strict=False):
             side.save(path)
-        lexicon = word2vec.lexicon(sides, folder.languages, pieces, compute)
+        lexicon = word2vec.lexicon(sides, pair, pieces, compute)
     lexicon.save(output)
     say(f"Found candidates for {len({entry[:3] for entry in lexicon.entries}):,} words.")
-    if folder.has_mono:
-        agreement.report(lexicon, folder, guided=pairs is not None)
-    for measured in lexicon.precision(truth, folder.languages) if truth else []:
+    if pairs is not None or set(pair) <= set(folder.monolingual):
+        agreement.report(lexicon, folder, pair, pairs)
+    for measured in lexicon.precision(truth, pair) if truth else []:
         say(str(measured))
+
+
+def _pair(langs: str | None, folder: DataFolder) -> tuple[str, str]:
+    codes = (
+        [languages.require(code.strip(), folder.languages, str(folder.path)) for code in langs.split(",")]
+        if langs
+        else folder.languages
+    )
+    if len(set(codes)) != 2:
+        raise UsageError(f"A lexicon is of two languages. Name two of {', '.join(folder.languages)} with --langs.")
+    return min(codes), max(codes)
 
 
 def _by_language(arguments: list[str], known: tuple[str, str]) -> dict[str, Path]:

@@ -79,6 +79,13 @@ class DataFolder:
     def size(self, name: str) -> int:
         return self.manifest.counts[name].kept
 
+    def require_monolingual(self, languages: Sequence[str], purpose: str) -> None:
+        if missing := [language for language in languages if language not in self.monolingual]:
+            raise InputError(
+                f"{purpose} needs monolingual text, and {self.path} has none in {' or '.join(missing)}. "
+                f"Preprocess with --mono {missing[0]}=FILE, or with --unpair to make it from the pairs."
+            )
+
     def main_text(self, language: str) -> str:
         """The name of a language's monolingual text, or else of its largest parallel text."""
         if language in self.monolingual:

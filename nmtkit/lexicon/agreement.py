@@ -8,6 +8,7 @@ import numpy as np
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units, monolingual
+from nmtkit.lexicon.word_list import Pair
 from nmtkit.runtime import progress
 from nmtkit.runtime.ragged import Ragged
 
@@ -22,7 +23,7 @@ def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
     """
     shares = []
     for own, other in permutations(texts):
-        best, unknown = lexicon.best(own.language), len(other.spellings)
+        best, unknown = lexicon.best((own.language, other.language)), len(other.spellings)
         numbers = np.array([other.numbers.get(best.get(word, word), unknown) for word in own.spellings])
         seen, words = np.unique(_neighbours(other.sentences, unknown + 1)), numbers[own.sentences.values]
         real, chance = (
@@ -33,11 +34,11 @@ def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:
     return float(np.mean(shares))
 
 
-def report(lexicon: Lexicon, data: DataFolder, guided: bool = False) -> None:
-    """Real pairs teach a model by themselves, so a run `guided` by some gets no warning."""
-    value = agreement(lexicon, monolingual(data, _SAMPLE))
-    progress.say(f"Lexicon agreement: {value:.2f}.")
-    if value < LOW and not guided:
+def report(lexicon: Lexicon, data: DataFolder, pair: Pair, pairs: int | None = None) -> None:
+    """Real pairs teach a model by themselves, so a lexicon made with some `pairs` gets no warning."""
+    value = agreement(lexicon, monolingual(data, pair, _SAMPLE, pairs=pairs))
+    progress.say(f"Lexicon agreement{'' if len(data.languages) == 2 else f' of {pair[0]} and {pair[1]}'}: {value:.2f}.")
+    if value < LOW and (pairs is None or pair not in data.pairs):
         progress.warn(
             f"a lexicon agreement under {LOW} means that unsupervised training will do little better than copying. "
             "Add a few hundred translated sentences (preprocess --train), a word list (train --lexicon), "

@@ -18,7 +18,7 @@ from nmtkit.lexicon.lexicon import CANDIDATES, Lexicon
 from nmtkit.lexicon.matching import Matches, by_shape, csls, mutual_best
 from nmtkit.lexicon.profiles import Profiles
 from nmtkit.lexicon.units import Units
-from nmtkit.lexicon.word_list import WordList
+from nmtkit.lexicon.word_list import Pair, WordList
 from nmtkit.models.encoders import Encoder
 from nmtkit.runtime import progress
 from nmtkit.runtime.device import Compute, upload
@@ -34,14 +34,15 @@ _KNOWN_WEIGHT, _ENCODER_WEIGHT = 0.6, 0.1
 
 def from_data(
     data: DataFolder,
+    pair: Pair,
     compute: Compute,
     pairs: int | None = None,
     words: WordList | None = None,
     encoder: Encoder | None = None,
 ) -> Lexicon:
     """`pairs` is how many real pairs may be read: none by default, and all of them at 0."""
-    texts = units.monolingual(data, SAMPLE)
-    given = {} if pairs is None else known.from_pairs(data, pairs, compute.device)
+    texts = units.monolingual(data, pair, SAMPLE, pairs=pairs)
+    given = {} if pairs is None or pair not in data.pairs else known.from_pairs(data, pair, pairs, compute.device)
     return induce(texts, compute, given | (known.from_list(words, texts) if words else {}), encoder)
 
 

@@ -4,6 +4,7 @@ import codecs
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 
 import pyarrow as pa
@@ -52,18 +53,18 @@ class Lexicon:
                 ]
         return Lexicon(entries)
 
-    def best(self, language: str) -> dict[str, str]:
-        """The first choice for each word of one language."""
-        own = sorted((entry for entry in reversed(self.entries) if entry[0] == language), key=lambda entry: entry[4])
+    def best(self, direction: Direction) -> dict[str, str]:
+        """The first choice for each word."""
+        own = sorted((entry for entry in reversed(self.entries) if entry[:2] == direction), key=lambda entry: entry[4])
         return {word: translation for _, _, word, translation, _ in own}
 
     def mutual_pairs(self, languages: Sequence[str]) -> list[Pair]:
-        forward, backward = map(self.best, languages)
+        forward, backward = self.best((languages[0], languages[1])), self.best((languages[1], languages[0]))
         return [(word, translation) for word, translation in forward.items() if backward.get(translation) == word]
 
     def precision(self, dictionary: WordList, languages: Sequence[str]) -> list[Precision]:
         """Each way, how often the first choice is among the dictionary's translations."""
-        choices = [self.best(language) for language in languages]
+        choices = [self.best((a, b)) for a, b in permutations(languages)]
         pairs, found = dictionary.pairs(languages, choices), []
         for side, best in enumerate(choices):
             listed = {pair[side] for pair in pairs}

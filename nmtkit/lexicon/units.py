@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.runtime.errors import InputError
 from nmtkit.runtime.ragged import Ragged, numbered
+from nmtkit.tables.parallel import Pair
 from nmtkit.text import casing, words
 
 _FEWEST_UNITS = 3
@@ -70,15 +71,23 @@ def plain(word: str, language: str) -> str:
     return casing.lower(words.composed(word), language)
 
 
-def monolingual(data: DataFolder, sample: int, pieces: bool = False) -> list[Units]:
-    """Each language's text, or as many sentences as hold about `sample` pieces."""
-    data.require_mono("A lexicon")
+def monolingual(
+    data: DataFolder, pair: Pair, sample: int, pieces: bool = False, pairs: int | None = None
+) -> list[Units]:
+    """Each language's text, or as many sentences as hold about `sample` pieces.
+
+    A language without monolingual text gives its side of that many `pairs`, or at 0 of all.
+    """
+    if pairs is None:
+        data.require_monolingual(pair, "A lexicon")
     sides = []
-    for language, text in zip(data.languages, data.mono(), strict=True):
+    for language in pair:
+        name = data.main_text(language)
+        text = data.tokens(name, language, 0 if language in data.monolingual else pairs or 0)
         most = min(len(text), max(1, sample * len(text) // max(1, len(text.values))))
         if pieces:
             rows = np.sort(np.random.default_rng(data.manifest.seed).choice(len(text), most, replace=False))
             sides.append(Units.ranked(text.take(rows), data.vocabulary.pieces(range(len(data.vocabulary))), language))
         else:
-            sides.append(Units.of_lines(data.text(f"mono.{language}", language, most), language))
+            sides.append(Units.of_lines(data.text(name, language, most), language))
     return sides

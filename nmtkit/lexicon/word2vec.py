@@ -15,6 +15,7 @@ from nmtkit.lexicon import counts, mapping, units, vectors
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.vectors import WORD_START, Vectors
+from nmtkit.lexicon.word_list import Pair
 from nmtkit.runtime import progress
 from nmtkit.runtime.device import Compute, upload
 from nmtkit.runtime.errors import InputError, UsageError
@@ -35,24 +36,24 @@ class Settings:
     seed: int = 1
 
 
-def from_data(data: DataFolder, settings: Settings, compute: Compute) -> list[Vectors]:
+def from_data(data: DataFolder, pair: Pair, settings: Settings, compute: Compute) -> list[Vectors]:
     """Each language's vectors, in one space."""
     loaded = {language: Vectors.load(path) for language, path in settings.pretrained.items()}
     vectors.require_same_width({settings.pretrained[language]: side.values for language, side in loaded.items()})
     width = next((side.values.shape[1] for side in loaded.values()), settings.width or _WIDTH)
     if settings.width not in (None, width):
         raise UsageError(f"The pretrained vectors have {width} dimensions. Leave --width out.")
-    texts = units.monolingual(data, _SAMPLE, settings.pieces) if len(loaded) < len(data.languages) else []
+    texts = units.monolingual(data, pair, _SAMPLE, settings.pieces) if len(loaded) < len(pair) else []
     found = loaded | _skip_grams([text for text in texts if text.language not in loaded], width, settings)
-    sides = [found[language] for language in data.languages]
+    sides = [found[language] for language in pair]
     x, z = (upload(side.values, compute.device) for side in sides)
     if settings.start == "counts":
-        texts = units.monolingual(data, counts.SAMPLE, settings.pieces)
-        trusted = counts.induce(texts, compute).mutual_pairs(data.languages)
-        mapped = mapping.extended(x, z, _numbered(trusted, sides, data.languages, x.device), compute.dtype)
+        texts = units.monolingual(data, pair, counts.SAMPLE, settings.pieces)
+        trusted = counts.induce(texts, compute).mutual_pairs(pair)
+        mapped = mapping.extended(x, z, _numbered(trusted, sides, pair, x.device), compute.dtype)
     else:
         identical = [(word, word) for word in sides[0].words]
-        pairs = _numbered(identical, sides, data.languages, x.device) if settings.start == "identical" else None
+        pairs = _numbered(identical, sides, pair, x.device) if settings.start == "identical" else None
         mapped = mapping.mapped(x, z, pairs, compute.dtype, settings.seed)
     return [Vectors(side.words, values.cpu().numpy()) for side, values in zip(sides, mapped, strict=True)]
 

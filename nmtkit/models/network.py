@@ -106,7 +106,7 @@ class EncoderDecoder(Network):
     @torch.inference_mode()
     def log_probs(self, memory: Encoded, target: Ragged, language: int) -> np.ndarray:
         """Each target's log-probability, its closing `</s>` included."""
-        tokens, states = self.decode(memory, target, language)
+        tokens, states = self.decode_sentences(memory, target, language)
         labels = target.append(END)
         values = self.label_log_probs(states, tokens.per_token(labels.values, END), language).cpu().numpy()
         return np.bincount(labels.rows, values[: len(labels.values)], len(target))

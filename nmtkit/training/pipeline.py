@@ -81,7 +81,8 @@ def _spellings(plan: Plan) -> list[str]:
 
 
 def _judge(plan: Plan, metadata: Metadata, model: Network, workers: Workers) -> Validator:
-    held_out, parallel = plan.data.held_out(plan.config.validation.sentences)
+    held_out = [plan.data.held_out(x, plan.config.validation.sentences) for x in plan.data.languages]
+    parallel = bool(plan.data.valid_pairs)
     if not metadata.is_translator:
         return PerplexityValidator.of(model, plan.data.vocabulary, held_out, plan.config)
     assert isinstance(model, EncoderDecoder)
@@ -103,10 +104,12 @@ def _lexicon(plan: Plan, run: Run, compute: Compute) -> Lexicon | None:
         return Lexicon.load(path)
     lexicon, joint = plan.lexicon, config.method == "joint"
     if words or not lexicon:
-        lexicon = counts.from_data(plan.data, compute, config.pairs if joint else None, words)
+        lexicon = counts.from_data(
+            plan.data, (plan.data.languages[0], plan.data.languages[1]), compute, config.pairs if joint else None, words
+        )
         lexicon.save(path)
     if not joint:
-        agreement.report(lexicon, plan.data)
+        agreement.report(lexicon, plan.data, (plan.data.languages[0], plan.data.languages[1]))
     return lexicon
 
 

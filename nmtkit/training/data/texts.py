@@ -59,12 +59,12 @@ class Texts:
         if pairs and not reads_pairs:
             raise UsageError(f"--pairs has no meaning for {method} training. Use --method joint, or leave it out.")
         if method in ("mlm", "tlm", "clm"):
-            mono = data.mono() if data.has_mono else data.pairs(pairs)
+            mono = [data.tokens(data.main_text(x), x, 0 if data.monolingual else pairs) for x in data.languages]
         elif method == "supervised":
             mono = []
         else:
-            data.require_mono(f"--method {method}")
-            mono = data.mono()
+            data.require_monolingual(data.languages, f"--method {method}")
+            mono = [data.tokens(f"mono.{x}", x) for x in data.languages]
 
         def short(text: Ragged) -> np.ndarray:
             return np.diff(text.offsets) <= longest
@@ -79,7 +79,7 @@ class Texts:
         usable = short_and_known if only_known else short
         texts = Texts(
             [Dataset.of(text, None if method in ("mlm", "tlm") else usable(text)) for text in mono],
-            _alike(data.pairs(pairs), short) if reads_pairs else [],
+            _alike([data.tokens("train", x, pairs) for x in data.languages], short) if reads_pairs else [],
         )
         if not all(map(len, texts.mono + texts.pairs)):
             unknown = " or an unknown word" if only_known else ""
@@ -123,4 +123,4 @@ def _alike(sides: Sequence[Ragged], usable: Callable[[Ragged], np.ndarray]) -> l
 
 
 def default_method(data: DataFolder) -> str:
-    return "unsupervised" if not data.has("train") else "joint" if data.has_mono else "supervised"
+    return "unsupervised" if not data.pairs else "joint" if len(data.monolingual) == 2 else "supervised"
