@@ -89,7 +89,7 @@ def embed(
         files.refuse_overwriting(path, [*folder.own_files, dictionary, word_list, *sources.values()])
     truth = WordList.load(dictionary, pair) if dictionary else None
     if method == "counts":
-        words = WordList.load(word_list, pair) if word_list else None
+        words = [WordList.load(word_list, pair)] if word_list else []
         model = encoders.load(encoder, None, compute) if encoder else None
         lexicon = counts.from_data(folder, pair, compute, pairs, words, model)
     else:

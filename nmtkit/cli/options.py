@@ -42,7 +42,7 @@ Config = Annotated[str | None, Option(metavar="FILE.toml|paper-a|paper-b", help=
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any key of config.toml. Repeats.")]
 Pairs = Annotated[int | None, Option(min=1, metavar="N", help="Use a fixed sample of the pairs.")]
 Accumulate = Annotated[
-    int, Option(min=1, metavar="N", help="Take each worker's share of a batch in N pieces, to use less memory.")
+    int, Option(min=1, metavar="N", help="Take each worker's share of a batch in N micro-batches, to save memory.")
 ]
 Tensorboard = Annotated[bool, Option("--tensorboard", help="Also log each validation under RUN/tensorboard.")]
 TrainingPrecision = Annotated[

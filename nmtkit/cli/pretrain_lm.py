@@ -3,8 +3,6 @@ from typing import Annotated, Literal
 from typer import Option
 
 from nmtkit.cli import options
-lazy from nmtkit.runtime import distributed
-lazy from nmtkit.runtime.device import choose
 lazy from nmtkit.training import pipeline
 lazy from nmtkit.training.settings.plan import Request
 
@@ -29,9 +27,9 @@ def pretrain_lm(
     device: options.Device = None,
     precision: options.TrainingPrecision = None,
 ) -> None:
-    """Train one language model for both languages, to start `train` from or to reward round trips.
+    """Train one language model for all languages, to start `train` from or to reward round trips.
 
-    It reads the monolingual text, or without any, both sides of the pairs.
+    It reads each language's monolingual text, or else its side of its largest pair.
 
     \b
       nmtkit pretrain-lm data -o runs/lm
@@ -39,9 +37,8 @@ def pretrain_lm(
       nmtkit pretrain-lm data --objective clm -o runs/clm
     """
     request = Request(
-        method=objective, pairs=pairs,
+        pretrains=True, method=objective, pairs=pairs,
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
         accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
     )  # fmt: skip
-    with distributed.joined(device) as (device, workers):
-        pipeline.train(request, choose(device, precision), workers)
+    pipeline.train(request, device, precision)

@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 from typer import Option
 
 from nmtkit.cli import options
-lazy from nmtkit.runtime import distributed
-lazy from nmtkit.runtime.device import choose
 lazy from nmtkit.training import pipeline
 lazy from nmtkit.training.settings.plan import Request
 
@@ -19,10 +17,12 @@ def train(
     ] = None,
     pairs: options.Pairs = None,
     target_lang: Annotated[
-        str | None, Option("--to", metavar="LANG", help="Learn only this direction, from pairs. Default: both.")
+        str | None, Option("--to", metavar="A,B", help="Learn only the directions into these. Default: all.")
     ] = None,
     init: Annotated[Path | None, Option(metavar="RUN", help="Start from this model, which fixes --arch.")] = None,
-    lexicon: Annotated[Path | None, Option(metavar="FILE", help="From `embed`, or a two-column word list.")] = None,
+    lexicon: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="From `embed`, or a two-column word list. Repeats.")
+    ] = None,
     vectors: Annotated[
         Path | None, Option(metavar="PREFIX", help="Hold PREFIX.LANG.vec, from `embed`, fixed in the encoder.")
     ] = None,
@@ -41,9 +41,9 @@ def train(
     device: options.Device = None,
     precision: options.TrainingPrecision = None,
 ) -> None:
-    """Train one model that translates both ways.
+    """Train one model for every direction that the text allows.
 
-    Run the same command again to resume after an interruption.
+    Run the same command again to resume after an interruption, or with a larger --steps to carry on a finished run.
 
     \b
       nmtkit train data -o run
@@ -54,9 +54,8 @@ def train(
       torchrun --nproc-per-node 8 -m nmtkit train data -o run
     """
     request = Request(
-        method=method, pairs=pairs, to=target_lang, init=init, lexicon=lexicon, vectors=vectors, lm=lm,
+        method=method, pairs=pairs, to=target_lang, init=init, lexicons=lexicon or (), vectors=vectors, lm=lm,
         data=data, output=output, config=config, arch=arch, steps=steps, seed=seed, assignments=assignments or (),
         accumulate=accumulate, tensorboard=tensorboard, overwrite=overwrite, overwrite_changed=overwrite_changed,
     )  # fmt: skip
-    with distributed.joined(device) as (device, workers):
-        pipeline.train(request, choose(device, precision), workers)
+    pipeline.train(request, device, precision)

@@ -37,13 +37,15 @@ def from_data(
     pair: Pair,
     compute: Compute,
     pairs: int | None = None,
-    words: WordList | None = None,
+    lists: Sequence[WordList] = (),
     encoder: Encoder | None = None,
 ) -> Lexicon:
     """`pairs` is how many real pairs may be read: none by default, and all of them at 0."""
     texts = units.monolingual(data, pair, SAMPLE, pairs=pairs)
     given = {} if pairs is None or pair not in data.pairs else known.from_pairs(data, pair, pairs, compute.device)
-    return induce(texts, compute, given | (known.from_list(words, texts) if words else {}), encoder)
+    for words in lists:
+        given |= known.from_list(words, texts)
+    return induce(texts, compute, given, encoder)
 
 
 @torch.inference_mode()

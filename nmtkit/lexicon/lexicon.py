@@ -1,10 +1,13 @@
 """A bilingual word list with scored candidates, and its file."""
 
 import codecs
+import io
 import math
 from collections.abc import Sequence
+from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
-from itertools import permutations
+from functools import cached_property
+from itertools import chain, combinations, permutations
 from pathlib import Path
 
 import pyarrow as pa
@@ -52,6 +55,11 @@ class Lexicon:
                     for score, place in zip(row, places, strict=True)
                 ]
         return Lexicon(entries)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Of languages."""
+        return sorted({(min(a, b), max(a, b)) for a, b in {entry[:2] for entry in self.entries}})
 
     def best(self, direction: Direction) -> dict[str, str]:
         """The first choice for each word."""
@@ -104,6 +112,25 @@ class Lexicon:
             except (TypeError, ValueError) as error:
                 raise InputError(f"{path}, line {number}: expected four cells of text and a score. Mend it.") from error
         return Lexicon(entries)
+
+    @staticmethod
+    def load_for(path: Path, languages: Sequence[str]) -> Lexicon:
+        """For some two of these languages. If there are more, a word list's header must say which."""
+        for pair in combinations(languages, 2) if len(languages) > 2 else ():
+            with suppress(InputError), redirect_stderr(io.StringIO()):
+                if not (words := Lexicon.load(path, pair).word_list) or words.header:
+                    break
+        else:
+            if len(languages) > 2:
+                Lexicon.load(path, languages[:2])  # to say so if the file itself is at fault
+                raise InputError(
+                    f"{path} does not name its languages. Head its columns with two of {', '.join(languages)}."
+                )
+            pair = languages[0], languages[1]
+        lexicon = Lexicon.load(path, pair)
+        if not lexicon.pairs or not set(chain(*lexicon.pairs)) <= set(languages):
+            raise InputError(f"{path} is no lexicon of {', '.join(languages)}. Make one with `nmtkit embed`.")
+        return lexicon
 
     @staticmethod
     def _of_list(words: WordList, languages: Sequence[str]) -> Lexicon:

@@ -39,19 +39,27 @@ class WordList:
         with lines.reading(path) as stream:
             return WordList.parse(stream.read(), path, languages)
 
-    def pairs(self, languages: Sequence[str], known: Sequence[Container[str]]) -> list[Pair]:
-        """Lower-cased, in the order of `languages`. Without a header, each language's `known` words tell the order."""
+    def in_order(self, languages: Sequence[str], known: Sequence[Container[str]]) -> list[Pair]:
+        """In the order of `languages`. Without a header, each language's `known` words tell the order."""
         orders = [
-            list(dict.fromkeys((plain(row[n], languages[0]), plain(row[1 - n], languages[1])) for row in self.rows))
+            [(row[n], row[1 - n]) for row in self.rows]
             for n in (0, 1)
             if not self.header or self.header[n] == languages[0]
         ]
-        found = [sum((a in known[0]) + (b in known[1]) for a, b in pairs) for pairs in orders]
+        found = [sum((a in known[0]) + (b in known[1]) for a, b in _plain(rows, languages)) for rows in orders]
         if not max(found):
             raise InputError(
                 f"No word of {self.path} occurs in the {' or '.join(languages)} text. Give a list for these languages."
             )
         return orders[found.index(max(found))]
+
+    def pairs(self, languages: Sequence[str], known: Sequence[Container[str]]) -> list[Pair]:
+        """The same as a lexicon spells them."""
+        return _plain(self.in_order(languages, known), languages)
+
+
+def _plain(rows: Iterable[Pair], languages: Sequence[str]) -> list[Pair]:
+    return list(dict.fromkeys((plain(a, languages[0]), plain(b, languages[1])) for a, b in rows))
 
 
 class _TwoColumns(Columns):

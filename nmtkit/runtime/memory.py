@@ -1,4 +1,4 @@
-"""Going on in smaller pieces when memory runs out."""
+"""Going on in smaller parts when memory runs out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,24 +12,24 @@ from nmtkit.runtime.errors import InputError
 
 @dataclass
 class Splitter:
-    """Remembers into how many pieces a job has had to be cut."""
+    """Remembers into how many parts a job has had to be cut."""
 
     cure: str
-    pieces: int = 1
+    parts: int = 1
 
     def map[Result](self, work: Callable[[np.ndarray], Result], rows: np.ndarray) -> list[Result]:
-        return self.run(lambda pieces: list(map(work, pieces)), rows)
+        return self.run(lambda parts: list(map(work, parts)), rows)
 
     def run[Result](self, work: Callable[[list[np.ndarray]], Result], rows: np.ndarray) -> Result:
-        """Work on the pieces of `rows`, and begin again with twice as many until they fit."""
+        """Work on the parts of `rows`, and begin again with twice as many until they fit."""
         while True:
             try:
-                return work(list(filter(len, np.array_split(rows, self.pieces))))
+                return work(list(filter(len, np.array_split(rows, self.parts))))
             except (MemoryError, RuntimeError) as error:
                 # A CPU's allocator raises a plain RuntimeError.
                 if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "allocate memory" not in str(error):
                     raise
-                if self.pieces >= len(rows):
+                if self.parts >= len(rows):
                     raise InputError(f"Out of memory, even for one sentence at a time. {self.cure}") from error
-            self.pieces *= 2
-            progress.warn(f"out of memory, so batches are now cut into {self.pieces} pieces.")
+            self.parts *= 2
+            progress.warn(f"out of memory, so batches are now cut into {self.parts} micro-batches.")

@@ -2,7 +2,7 @@
 
     python recipes/benchmarks/gpu.py EUROPARL MULTI30K
 
-Each is a folder of English-French train and test files. Training is timed through the feed and the update, so noise,
+Each is a folder of English-French train and test files. Training is timed through the batch sampler and the update, so noise,
 back-translation and batching count. Decoding has random weights and outputs of 30 pieces.
 """
 
@@ -31,8 +31,7 @@ from nmtkit.runtime import device
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 from nmtkit.training.data.streams import Streams
-from nmtkit.training.loop.run import Progress
-from nmtkit.training.methods import Method
+from nmtkit.training.objectives.base import Setup
 from nmtkit.training.optim.optimizer import Optimizer
 from nmtkit.training.settings.plan import Plan, Request
 
@@ -59,16 +58,25 @@ def rate(work: Callable[[], int], profile: bool = False, warm_ups: int = 1, roun
 
 
 def training(method: str, settings: list[str], data: Path, profile: bool) -> str:
-    plan = Plan(Request(data=data, output=data.with_name("run"), method=method, config="paper-a", assignments=settings))
+    plan = Plan(
+        Request(
+            data=data,
+            output=data.with_name("run"),
+            pretrains=method == "mlm",
+            method=method,
+            config="paper-a",
+            assignments=settings,
+        )
+    )
     compute, config, vocabulary = device.choose(), plan.config, plan.data.vocabulary
     with compute.device:
         model = checkpoint.network(plan.metadata(), vocabulary).to(compute.device).eval()
     optimizer = Optimizer(model, config.optimizer, compute)
-    feed, streams = Method(config, plan.texts, model, vocabulary, Progress()).feed(), Streams(1, {})
+    sampler, streams = plan.method.sampler(Setup(config, plan.texts, model, vocabulary)), Streams(1, {})
     rng = np.random.default_rng(0)
 
     def work() -> int:
-        batches = feed.batches(streams, 0, config.batch.ahead, rng)
+        batches = sampler.batches(streams, 0, config.batch.ahead, rng)
         for batch in batches:
             optimizer.update(batch, 1e-7)  # the weights stay random, so back-translations run to their limit
         return sum(len(batch.parts.values) if method == "mlm" else batch.tokens for batch in batches)
@@ -77,7 +85,7 @@ def training(method: str, settings: list[str], data: Path, profile: bool) -> str
 
 
 def sentences(data: Path, count: int) -> Ragged:
-    text = DataFolder(data).pairs()[0]
+    text = DataFolder(data).tokens("train", "en")
     return text.take(np.flatnonzero(abs(text.lengths - LENGTH) <= 2)[:count])
 
 

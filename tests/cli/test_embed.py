@@ -54,9 +54,13 @@ def test_vectors_of_pieces_cover_the_text_and_a_seed_fixes_them(nmtkit, shell, d
     assert (apart.stdout, apart.stderr.decode()) == (b"", said)  # only a real process shows what C++ prints
     assert Path("a.fr.vec").read_bytes() == Path("b.fr.vec").read_bytes() != Path("other.fr.vec").read_bytes()
     folder = DataFolder(data)
-    for table, text in zip(for_vocabulary(Path("a"), folder.vocabulary), folder.mono(), strict=True):
+    for table, text in zip(
+        for_vocabulary(Path("a"), folder.vocabulary),
+        [folder.tokens(f"mono.{x}", x) for x in folder.languages],
+        strict=True,
+    ):
         np.testing.assert_allclose(np.linalg.norm(table[text.values], axis=1), 1, atol=1e-3)
-    assert "cook" in Lexicon.load(Path("l.tsv")).best("en")
+    assert "cook" in Lexicon.load(Path("l.tsv")).best(("en", "fr"))
 
 
 def test_both_languages_train_at_once_with_the_threads_asked_for(nmtkit, data, monkeypatch):
@@ -121,7 +125,7 @@ def test_real_pairs_raise_precision(nmtkit, data, dictionary):
 def test_a_word_list_has_the_last_word_and_the_rest_is_induced(nmtkit, data, micro):
     Path("list.csv").write_text("Gâteau;Cook\npomme de terre;potato-chip\n")
     nmtkit("embed", data, "--word-list", "list.csv", "-o", "a.tsv")
-    best = Lexicon.load(Path("a.tsv")).best("en")
+    best = Lexicon.load(Path("a.tsv")).best(("en", "fr"))
     assert [best[word] for word in ("cook", "potato-chip", "and")] == ["gâteau", "pomme de terre", "et"]
     options = "--method", "unsupervised", "--steps", 2, *micro
     assert "Lexicon agreement" in nmtkit("train", data, *options, "--lexicon", "list.csv", "-o", "run").err

@@ -106,4 +106,6 @@ def test_fine_tuning_keeps_what_the_model_knew_and_can_take_one_direction(nmtkit
     nmtkit("train", data, "--init", run, "--to", "fr", *few, "-o", "one")
     assert [name for name in records("one")[0] if name.startswith("bleu")] == ["bleu_en-fr"]
     assert "not trained to translate fr-en" in nmtkit("translate", "one", "--to", "en", stdin="Le chat.").err
-    nmtkit.refuses("train", data, "--method", "joint", "--to", "fr", "-o", "other", saying="--method supervised")
+    said = nmtkit("train", data, "--init", "one", "--method", "joint", *few, "-o", "other").err
+    assert "back-translation en-fr\n" in said and "unused, as --to fr does not need it" in said
+    assert [name for name in records("other")[0] if name.startswith("bleu")] == ["bleu_en-fr"]

@@ -84,7 +84,7 @@ def test_loanwords_look_alike_across_scripts():
 def test_a_rare_word_takes_its_stems_translation_unless_both_texts_have_it():
     english = Units.of_lines(["garden 1", "table 2"] * 5 + ["gardens gardel"], "en")
     turkish = Units.of_lines(["bahçe 1", "masa 2"] * 5 + ["gardel"], "tr")
-    best = counts.induce([english, turkish], device.choose(), {("garden", "bahçe"): 2.0}).best("en")
+    best = counts.induce([english, turkish], device.choose(), {("garden", "bahçe"): 2.0}).best(("en", "tr"))
     assert (best["gardens"], best.get("gardel")) == ("bahçe", None)
 
 

@@ -56,8 +56,8 @@ def test_precision_takes_any_listed_translation_and_counts_unknown_words_apart()
 
 def test_quotes_and_a_title_are_not_words(cases):
     quoted, titled = (Lexicon.load(cases / f"reported/words-{name}.tsv", LANGUAGES) for name in ("quoted", "title"))
-    assert quoted.best("en") == {"dog": "chien", "summer": "été", "coffee": "café", "boat": "bateau"}
-    assert titled.best("en") == {"dog": "chien"}
+    assert quoted.best(("en", "fr")) == {"dog": "chien", "summer": "été", "coffee": "café", "boat": "bateau"}
+    assert titled.best(("en", "fr")) == {"dog": "chien"}
 
 
 def test_a_list_parted_by_spaces_keeps_its_signs_and_may_hold_a_phrase():

@@ -131,7 +131,7 @@ def test_updates_back_translation_and_validation_go_on_in_pieces_when_memory_run
     nmtkit(*arguments, "-o", "whole")
     nmtkit(*arguments, "--accumulate", 5, "-o", "asked")
     little_memory(3)
-    assert "cut into 4 pieces" in nmtkit(*arguments, "-o", "forced").err
+    assert "cut into 4 micro-batches" in nmtkit(*arguments, "-o", "forced").err
     whole, *others = (load_file(f"{run}/checkpoints/step-3/model.safetensors") for run in ("whole", "asked", "forced"))
     torch.testing.assert_close(others, [whole, whole], atol=1e-7, rtol=0)
     little_memory(0)

@@ -20,29 +20,30 @@ def test_singular_vectors_stay_and_singular_values_come_near_one(dtype, size):
     assert (found - values.diag_embed()).abs().max() < (1e-9 if dtype == torch.float64 else 0.2)
 
 
-def test_steps_equal_torch_s_on_the_layers_matrices_and_leave_the_rest(monkeypatch):
-    monkeypatch.setattr(muon, "_POLYNOMIALS", [(1.5, -0.5, 0.0)] * 20)  # both are run to convergence
+def test_steps_follow_the_definition_on_the_layers_matrices_and_leave_the_rest():
+    """The oracle applies the polynomials to the singular values themselves."""
     torch.manual_seed(0)
-    model = Transformer(ModelConfig(layers=2, width=16, heads=2, feed_forward=24), 30, 2)
+    model = Transformer(ModelConfig(layers=2, width=16, heads=2, feed_forward=24), 30, 2).double()
     weights = {name: torch.zeros_like(weight) for name, weight in model.named_parameters()}
-    gradients = {name: torch.empty_like(weight) for name, weight in weights.items()}
-    ours = muon.Muon(weights, gradients, torch.float32)
-    parts = {"qkv": 3, "kv": 2, "q": 1, "out": 1, "up": 1}
-    stock = {
-        name: [part.clone() for part in weight.chunk(parts[name.split(".")[-2]])]
-        for name, weight in weights.items()
-        if name.endswith(tuple(f".{kind}.weight" for kind in parts))
-    }
-    settings = {"ns_coefficients": (1.5, -0.5, 0.0), "ns_steps": 20, "adjust_lr_fn": "match_rms_adamw"}
-    theirs = torch.optim.Muon([part for some in stock.values() for part in some], 0.1, 0.0, **settings)
+    gradients, momenta, wanted = ({name: x.clone() for name, x in weights.items()} for _ in range(3))
+    ours = muon.Muon(model.hidden_matrices(weights), model.hidden_matrices(gradients), torch.float64)
+    parts = {"qkv.weight": 3, "kv.weight": 2, "q.weight": 1, "out.weight": 1, "up.weight": 1}
+    counts = {name: parts.get(".".join(name.split(".")[-2:])) for name in weights}
     for divisor in (1.0, 5.0, 0.3):
         for name, gradient in gradients.items():
-            gradient.normal_()
-            for part, own in zip(stock.get(name, ()), gradient.chunk(len(stock.get(name, "x"))), strict=False):
-                part.grad = own / divisor
+            mean = gradient.normal_() / divisor
+            momenta[name] = 0.95 * momenta[name] + 0.05 * mean
+            if counts[name]:
+                nesterov = 0.95 * momenta[name] + 0.05 * mean
+                wanted[name] -= 0.1 * torch.cat(list(map(step_by_svd, nesterov.chunk(counts[name]))))
         ours.step(0.1, ONE * divisor, NOT)
-        theirs.step()
-    for name, weight in weights.items():
-        wanted = torch.cat(stock[name]) if name in stock else torch.zeros_like(weight)
-        assert (weight - wanted).norm() <= 0.2 * wanted.norm(), name  # torch's products are in bfloat16
-        assert gradients[name].any() == (name not in stock)
+    torch.testing.assert_close(weights, wanted, atol=1e-6, rtol=0)
+    assert [name for name in weights if gradients[name].any()] == [name for name in weights if not counts[name]]
+
+
+def step_by_svd(x):
+    left, values, right = torch.linalg.svd(x, full_matrices=False)
+    values = values / (values**4).sum() ** 0.25
+    for a, b, c in muon._POLYNOMIALS:
+        values = a * values + b * values**3 + c * values**5
+    return 0.2 * max(x.shape) ** 0.5 * (left * values) @ right

@@ -1,5 +1,6 @@
 import copy
 from collections import Counter
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -16,42 +17,46 @@ from nmtkit.runtime import device
 from nmtkit.runtime.errors import UsageError
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
-from nmtkit.training import methods
 from nmtkit.training.data.augmentation import SubwordDropout, Typos
-from nmtkit.training.data.batches import Examples
+from nmtkit.training.data.batches import CrossEntropy, Examples
+from nmtkit.training.data.masking import Masker, stream_starts
 from nmtkit.training.data.noise import corrupt
 from nmtkit.training.data.streams import Streams
-from nmtkit.training.data.texts import Dataset, Texts
 from nmtkit.training.loop import validation
-from nmtkit.training.loop.run import Progress
-from nmtkit.training.objectives.masked_lm import TranslationLM, Windows
+from nmtkit.training.methods import METHODS
+from nmtkit.training.objectives.base import Setup
 from nmtkit.training.optim import schedule
 from nmtkit.training.optim.gradient import views
 from nmtkit.training.optim.ngram_embeddings import NgramEmbeddings
 from nmtkit.training.optim.optimizer import Optimizer
-from nmtkit.training.settings import resolve
-from nmtkit.training.settings.config import Inputs, MaskingConfig, NoiseConfig, OptimizerConfig
+from nmtkit.training.settings.config import MaskingConfig, NoiseConfig, OptimizerConfig
+from nmtkit.training.settings.plan import Plan, Request
 
-SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
+SMALL = ModelConfig(layers=1, width=32, heads=2, sampler_forward=32, dropout=0.0)
 SPELLINGS = [
     start + end for start in ("▁walk", "▁Walk", "talk", "▁r", "x") for end in ("", "s", "ed", "ing", "er", "y")
 ]
 
 
-def settled(data, method, named=None, *assignments):
-    texts = Texts.read(DataFolder(data), method, 0)
-    asked = resolve.overrides(named, {}, assignments, method == "mlm")
-    return resolve.resolve(asked, method, texts, Inputs(), None), texts
+def settled(data, method, named=None, *assignments, **options):
+    options |= {"method": method, "pretrains": method == "mlm", "config": named, "assignments": assignments}
+    plan = Plan(Request(data=data, output=Path("run"), **options))
+    return plan.config, plan.texts
 
 
-def loss(batch, model, smoothing):
-    return sum(prediction.loss(model) for prediction in batch.predictions(model, smoothing))
+def loss(batch, model):
+    return sum(prediction.loss(model) for prediction in batch.predictions(model))
 
 
-def examples(seed):
+def examples(seed, smoothing=0.1):
     rng = np.random.default_rng(seed)
     source, target = (Ragged.from_rows([rng.integers(4, 30, rng.integers(1, 9)) for _ in range(6)]) for _ in range(2))
-    return Examples.of(source, target, (0, 1))
+    return Examples.of(source, target, (0, 1), CrossEntropy(smoothing))
+
+
+def windows(text, size, length, count):
+    masker = Masker(MaskingConfig(length=length), size, CrossEntropy())
+    return masker.windows(text, stream_starts(text), 0, np.arange(count), np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("clip", [0.05, 100.0])
@@ -64,7 +69,7 @@ def test_updates_equal_stock_clipping_and_adamw(clip):
     for batch in map(examples, range(4)):
         ours.update(batch, 1e-3)
         stock.zero_grad()
-        (loss(batch, twin, 0.1) / batch.tokens).backward()
+        (loss(batch, twin) / batch.tokens).backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), clip)
         stock.step()
     moments = [stock.state[weight]["exp_avg"] for weight in twin.parameters()]
@@ -78,15 +83,15 @@ def test_kinship_equals_stock_adam_on_a_sum_of_vectors():
     twin, config = copy.deepcopy(model), OptimizerConfig(kinship=0.7, weight_decay=0.0, clip=100.0)
     ours = Optimizer(model, config, device.choose("cpu", "float64"), spellings=SPELLINGS)
     kinship, start = NgramEmbeddings(SPELLINGS, 0.7, ours.master), twin.output_table.detach()
-    sums = kinship.to_pieces(torch.eye(kinship.traits).double())
-    vectors = torch.zeros(kinship.traits, SMALL.width).double().requires_grad_()
+    sums = kinship.to_subwords(torch.eye(kinship.ngrams).double())
+    vectors = torch.zeros(kinship.ngrams, SMALL.width).double().requires_grad_()
     del twin.embeddings.tokens
     stock = torch.optim.Adam([vectors, *twin.parameters()], 1e-3, (0.9, 0.98))
     for batch in map(examples, range(4)):
         ours.update(batch, 1e-3)
         stock.zero_grad()
         twin.embeddings.tokens = start + sums @ vectors
-        (loss(batch, twin, 0.1) / batch.tokens).backward()
+        (loss(batch, twin) / batch.tokens).backward()
         stock.step()
     torch.testing.assert_close(model.output_table, start + sums @ vectors, atol=1e-6, rtol=0)
 
@@ -107,8 +112,8 @@ def test_decoding_between_updates_sees_the_new_weights():
     optimizer = Optimizer(model, OptimizerConfig(), device.choose("cpu", "float32"))
     for _ in range(3):
         with torch.no_grad():
-            packed = loss(batch, model, 0.0)
-        assert packed.item() == pytest.approx(loss(batch, model, 0.0).item(), rel=1e-5)
+            packed = loss(batch, model)
+        assert packed.item() == pytest.approx(loss(batch, model).item(), rel=1e-5)
         optimizer.update(batch, 0.01)
 
 
@@ -133,7 +138,7 @@ def test_noise_moves_drops_and_masks_as_much_as_asked():
 
 def test_masking_follows_the_stream_and_the_80_10_10_rule():
     text = Ragged.from_rows([range(start, start + 9) for start in range(10, 5000, 9)])
-    batch = Windows(text, 0, 5000, MaskingConfig(length=50)).batch(np.arange(400), np.random.default_rng(0))
+    batch = windows(text, 5000, 50, 400)
     places = np.flatnonzero(batch.labels.values >= 0)
     shown, labels = batch.parts.values[places], batch.labels.values[places]
     assert (np.mean(shown == MASK), np.mean(shown == labels)) == pytest.approx((0.8, 0.1), abs=0.025)
@@ -144,11 +149,12 @@ def test_masking_follows_the_stream_and_the_80_10_10_rule():
 
 
 def test_a_pair_is_masked_side_by_side_with_positions_and_language_restarting():
-    pairs = [Dataset.of(Ragged.from_rows(rows)) for rows in ([[5, 6], [7]], [[8], [9, 10]])]
-    batch = (
-        TranslationLM(pairs, 30, MaskingConfig()).batch(np.array([1, 0]), np.random.default_rng(0)).take(np.array([1]))
+    sides, masker = (
+        [Ragged.from_rows(rows) for rows in ([[7], [5, 6]], [[9, 10], [8]])],
+        Masker(MaskingConfig(), 30, CrossEntropy()),
     )
-    (prediction,) = batch.predictions(Transformer(SMALL, 30, 2), 0.0)
+    batch = masker.pairs(sides, (0, 1), np.random.default_rng(0)).take(np.array([1]))
+    (prediction,) = batch.predictions(Transformer(SMALL, 30, 2))
     original = np.where(batch.labels.values >= 0, batch.labels.values, batch.parts.values)
     assert list(original) == [END, 5, 6, END, END, 8, END]
     assert prediction.source.sentences == 1
@@ -173,8 +179,8 @@ def test_a_stream_shuffles_well_and_anew_in_each_pass():
 
 
 def test_subword_dropout_keeps_the_text_and_typos_change_their_share_of_it(data):
-    vocabulary, text = DataFolder(data).vocabulary, DataFolder(data).pairs(500)[0]
-    batch, rng = Examples.of(text, text, (0, 1)), np.random.default_rng(0)
+    vocabulary, text = DataFolder(data).vocabulary, DataFolder(data).tokens("train", "en", 500)
+    batch, rng = Examples.of(text, text, (0, 1), CrossEntropy()), np.random.default_rng(0)
     split, spoilt = SubwordDropout(vocabulary, 0.1)(batch, rng), Typos(vocabulary, 0.4)(batch, rng)
     lines = vocabulary.decode(text, "en")
     assert vocabulary.decode(split, "en") == lines
@@ -184,7 +190,7 @@ def test_subword_dropout_keeps_the_text_and_typos_change_their_share_of_it(data)
 
 def test_sgd_steps_along_the_mean_over_sentences():
     model, batch = Transformer(SMALL, 30, 2), examples(0)
-    expected = model.output_table - 0.1 * torch.autograd.grad(loss(batch, model, 0.0) / 6, model.output_table)[0]
+    expected = model.output_table - 0.1 * torch.autograd.grad(loss(batch, model) / 6, model.output_table)[0]
     config = OptimizerConfig(kind="sgd", weight_decay=0, clip=1e9, label_smoothing=0, mean="sentences")
     Optimizer(model, config, device.choose("cpu", "float32")).update(batch, 0.1)
     torch.testing.assert_close(model.output_table, expected)
@@ -194,7 +200,7 @@ def test_sgd_steps_along_the_mean_over_sentences():
 def test_rounding_shapes_up_changes_no_gradient(kind):
     model = (LSTM if kind == "lstm" else Transformer)(msgspec.structs.replace(SMALL, kind=kind), 30, 2).double()
     for batch in (examples(0).take(np.arange(5)), examples(1).take(np.arange(1))):
-        losses = [found.loss(model) for few in (False, True) for found in batch.predictions(model, 0.1, few)]
+        losses = [found.loss(model) for few in (False, True) for found in batch.predictions(model, few)]
         gradients = (torch.autograd.grad(x, list(model.parameters()), materialize_grads=True) for x in losses)
         torch.testing.assert_close(*gradients)
 
@@ -206,7 +212,7 @@ def test_updates_replayed_from_graphs_equal_the_cpu_s(kind):
     weights = []
     for place in ("cpu", "cuda"):
         optimizer = Optimizer(
-            copy.deepcopy(model), OptimizerConfig(kind="sgd"), device.choose(place, "float32"), pieces=2
+            copy.deepcopy(model), OptimizerConfig(kind="sgd"), device.choose(place, "float32"), micro_batches=2
         )
         for batch in map(examples, range(20)):
             optimizer.update(batch, 0.1)
@@ -216,19 +222,19 @@ def test_updates_replayed_from_graphs_equal_the_cpu_s(kind):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_muon_and_kinship_on_a_gpu_equal_the_cpu_s():
-    model, config, losses = Transformer(SMALL, 30, 2), OptimizerConfig(kind="muon", kinship=0.7), []
-    for place in ("cpu", "cuda"):
-        optimizer = Optimizer(copy.deepcopy(model), config, device.choose(place, "float32"), spellings=SPELLINGS)
-        for batch in map(examples, range(20)):
-            optimizer.update(batch, 4e-3)
+def test_a_gpu_s_defaults_learn_as_the_cpu_s_float32_does():
+    model = Transformer(msgspec.structs.replace(SMALL, dropout=0.1), 30, 2)
+    config, losses = OptimizerConfig(kind="muon", kinship=0.7), []
+    for compute in (device.choose("cpu", "float32"), device.choose("cuda")):
+        optimizer = Optimizer(copy.deepcopy(model), config, compute, spellings=SPELLINGS)
+        for seed in range(100):
+            optimizer.update(examples(seed % 4), 4e-3)
         losses.append(optimizer.mean_loss())
-    assert losses[1] == pytest.approx(losses[0], rel=0.01)
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
 
 
 def test_the_tiniest_masked_batch_still_predicts_a_token():
-    stream = Windows(Ragged.from_rows([[7]]), 0, 30, MaskingConfig(length=2))
-    assert stream.batch(np.arange(1), np.random.default_rng(0)).tokens == 1
+    assert windows(Ragged.from_rows([[7]]), 30, 2, 1).tokens == 1
 
 
 @given(st.lists(st.integers(1, 25), min_size=1, max_size=8))
@@ -256,10 +262,13 @@ def test_checkpoint_gaps_double_up_to_a_tenth_of_the_run(data):
 
 def kinds_of_batches(data, config, texts, count, given):
     folder = DataFolder(data)
-    model, pairs = Transformer(SMALL, len(folder.vocabulary), 2).eval(), folder.pairs()
-    feed = methods.Method(config, texts, model, folder.vocabulary, Progress()).feed()
+    model, pairs = (
+        Transformer(SMALL, len(folder.vocabulary), 2).eval(),
+        [folder.tokens("train", x) for x in folder.languages],
+    )
+    sampler = METHODS[config.method].sampler(Setup(config, texts, model, folder.vocabulary))
     real = {(tuple(a), tuple(b)) for sides in (pairs, pairs[::-1]) for a, b in zip(*sides, strict=True)}
-    for batch in feed.batches(Streams(1, given), 0, count, np.random.default_rng(0)):
+    for batch in sampler.batches(Streams(1, given), 0, count, np.random.default_rng(0)):
         rows = zip(batch.source, batch.target, batch.languages.tolist(), batch.weights.tolist(), strict=True)
         yield [
             ("AE" if a == b else "MT" if (tuple(x), tuple(y)) in real else "BT", b, round(w, 2))
@@ -298,18 +307,15 @@ def test_word_by_word_sources_give_way_to_the_models_own(data, monkeypatch, step
     config, texts = settled(data, "unsupervised", None, "steps=4000", "noise.split=0", "denoising.share=[[0, 0]]")
     vocabulary = DataFolder(data).vocabulary
     model = Transformer(SMALL, len(vocabulary), 2).eval()
-    monkeypatch.setattr(methods.Method, "_words", lambda *_: lambda text, *_: Ragged.from_rows([[MASK]] * len(text)))
-    feed = methods.Method(config, texts, model, vocabulary, Progress()).feed()
-    (batch,) = feed.batches(Streams(1, {}), step, 1, np.random.default_rng(0))
+    monkeypatch.setattr(Setup, "word_noise", lambda *_: lambda text, *_: Ragged.from_rows([[MASK]] * len(text)))
+    sampler = METHODS[config.method].sampler(Setup(config, texts, model, vocabulary))
+    (batch,) = sampler.batches(Streams(1, {}), step, 1, np.random.default_rng(0))
     assert np.mean([list(source) == [MASK] for source in batch.source]) == pytest.approx(share, abs=0.02)
 
 
 def test_options_beat_the_config_and_set_beats_both(data, tmp_path):
     (tmp_path / "a.toml").write_text("steps = 5\nseed = 5\npairs = 5\n[optimizer]\nrate = 0.5\n")
-    asked = resolve.overrides(
-        "a.toml", {"steps": 6, "seed": 6, "arch": None}, ["seed=7", "optimizer.decay=none"], False
-    )
-    config = resolve.resolve(asked, "joint", Texts.read(DataFolder(data), "joint", 0), Inputs(), None)
+    config, _ = settled(data, "joint", "a.toml", "seed=7", "optimizer.decay=none", steps=6, seed=6)
     assert (config.pairs, config.steps, config.seed, config.optimizer.rate, config.optimizer.decay) == (
         5,
         6,
@@ -332,9 +338,8 @@ class Parrot:
     ("answer", "trouble"), [(str, "copy_rate"), (lambda _: "", "empty_rate"), (lambda _: "zut", "alike_rate")]
 )
 def test_degenerate_models_score_nothing_on_the_round_trip_and_are_named(data, answer, trouble):
-    report = validation.TranslationValidator(
-        Parrot(data, answer), DataFolder(data).held_out(50)[0], False, [("en", "fr"), ("fr", "en")]
-    )()
+    texts = {(a, b): [DataFolder(data).held_out(a, 50)] for a, b in (("en", "fr"), ("fr", "en"))}
+    report = validation.TranslationValidator(Parrot(data, answer), texts)()
     assert report["score"] == 0
     assert report["round_trip_bleu_en"] == pytest.approx(100 if answer is str else 0)
     assert trouble in validation.troubles(report)

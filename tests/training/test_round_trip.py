@@ -5,19 +5,17 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from nmtkit.decoding.batched import Search
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
 from nmtkit.runtime import device
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
-from nmtkit.training.data.texts import Dataset
-from nmtkit.training.loop.run import Progress
-from nmtkit.training.objectives.generation import Generator
+from nmtkit.training.data.texts import Dataset, Texts
+from nmtkit.training.objectives.base import Setup
 from nmtkit.training.objectives.round_trip import RoundTrip
 from nmtkit.training.optim.optimizer import Optimizer
-from nmtkit.training.settings.config import OptimizerConfig, RoundTripConfig
+from nmtkit.training.settings.config import BackTranslationConfig, Config, OptimizerConfig, RoundTripConfig
 
 
 def log_probs(model, source, target, languages):
@@ -52,11 +50,15 @@ def test_the_gradient_equals_the_one_computed_by_hand(kind, network, weight):
         seen.append([fluency.mean().item(), back.mean().item() / (len(x) + 1)])
     expected = torch.autograd.grad(objective / len(sentences), list(twin.parameters()), materialize_grads=True)
 
-    progress, generator = Progress(), Generator(model, Search(3, 3, limit=(0, 1)))
-    settings = RoundTripConfig(candidates=3, alpha=alpha, weight=weight)
-    trip = RoundTrip(Dataset.of(Ragged.from_rows(sentences)), 0, generator, language_model, settings, progress)
     plain = OptimizerConfig(kind="sgd", weight_decay=0, clip=1e9, label_smoothing=smoothing, mean="sentences")
+    settings = Config(
+        method="round-trip", arch="", steps=1, model=config, optimizer=plain,
+        round_trip=RoundTripConfig(candidates=3, alpha=alpha, weight=weight),
+        back_translation=BackTranslationConfig(limit=(0, 1)),
+    )  # fmt: skip
+    setup = Setup(settings, Texts(("a", "b"), (), {}, {}), model, None, language_model=language_model)
+    trip = RoundTrip(setup, ("b", "a"), Dataset.of(Ragged.from_rows(sentences)))
     Optimizer(model, plain, device.choose("cpu", "float64")).update(trip.examples(np.arange(2), 0, None), rate=1.0)
     found = [after - before for after, before in zip(model.parameters(), twin.parameters(), strict=True)]
     torch.testing.assert_close(found, list(expected), atol=1e-6, rtol=1e-5)
-    assert list(progress.take_notes().values()) == pytest.approx(np.mean(seen, 0))
+    assert list(setup.progress.take_notes().values()) == pytest.approx(np.mean(seen, 0))

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from nmtkit.training.data.streams import Streams
-from nmtkit.training.loop.run import Progress
-from nmtkit.training.methods import Method
+from nmtkit.training.objectives.base import Setup
 from nmtkit.training.settings import defaults
 from nmtkit.training.settings.plan import Plan, Request
 
@@ -35,8 +34,8 @@ def test_the_length_makes_ten_passes_whatever_the_batch(plan):
 
 def test_long_batches_keep_to_the_token_budget(plan):
     made = plan("batch.tokens=400")
-    feed = Method(made.config, made.texts, None, made.data.vocabulary, Progress()).feed()
-    batches = feed.batches(Streams(1, {}), 0, 32, np.random.default_rng(0))
+    sampler = made.method.sampler(Setup(made.config, made.texts, None, made.data.vocabulary))
+    batches = sampler.batches(Streams(1, {}), 0, 32, np.random.default_rng(0))
     sizes = [(np.maximum(batch.source.lengths, batch.target.lengths) + 2).sum() for batch in batches]
     assert 400 - made.texts.longest - 2 <= min(sizes) <= max(sizes) <= 400 + made.texts.longest + 2
 

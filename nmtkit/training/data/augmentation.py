@@ -1,4 +1,4 @@
-"""Other spellings of a source, for the model to learn to read through: typing errors, case, and smaller pieces."""
+"""Augmenting sources with typing errors, case and subword dropout."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,22 +9,25 @@ from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.perturb import Alphabet, Perturbation
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 from nmtkit.training.data.batches import Examples
-from nmtkit.training.data.samplers import Alternating, Mixed
+from nmtkit.training.data.samplers import BatchSampler
 from nmtkit.training.data.streams import Streams
 
-type Respelling = Callable[[Examples, np.random.Generator], Ragged]
-_TYPOS = {"misspell": 0.2, "case": 1.0}  # twice what `perturb` does: such text has rare pieces, which are slow to learn
+type Augmentation = Callable[[Examples, np.random.Generator], Ragged]
+_TYPOS = {
+    "misspell": 0.2,
+    "case": 1.0,
+}  # twice what `perturb` does: such text has rare subwords, which are slow to learn
 
 
 @dataclass(frozen=True)
-class Respelt:
-    feed: Mixed | Alternating
-    respellings: Sequence[Respelling]
+class Augmented:
+    sampler: BatchSampler[Examples]
+    augmentations: Sequence[Augmentation]
 
-    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
-        batches = self.feed.batches(streams, step, updates, rng)
-        for respell in self.respellings:
-            batches = [replace(batch, source=respell(batch, rng)) for batch in batches]
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Examples]:
+        batches = self.sampler.batches(streams, step, updates, rng)
+        for augment in self.augmentations:
+            batches = [replace(batch, source=augment(batch, rng)) for batch in batches]
         return batches
 
 
@@ -59,22 +62,22 @@ class Typos:
 
 
 class SubwordDropout:
-    """Subword dropout: a piece falls back into the two that it was merged from, and so may those."""
+    """Subword dropout: a subword falls back into the two that it was merged from, and so may those."""
 
     def __init__(self, vocabulary: Vocabulary, share: float) -> None:
-        pieces = vocabulary.pieces(range(len(vocabulary)))
-        numbers = {piece: number for number, piece in enumerate(pieces)}
+        subwords = vocabulary.pieces(range(len(vocabulary)))
+        numbers = {subword: number for number, subword in enumerate(subwords)}
 
-        def parts(piece: str) -> list[int]:
-            cuts = ((piece[:place], piece[place:]) for place in range(1, len(piece)))
+        def parts(subword: str) -> list[int]:
+            cuts = ((subword[:place], subword[place:]) for place in range(1, len(subword)))
             known = [cut for cut in cuts if cut[0] in numbers and cut[1] in numbers]
             if not known:
-                return [numbers[piece]]
+                return [numbers[subword]]
             earliest = min(known, key=lambda cut: max(numbers[part] * (len(part) > 1) for part in cut))
             return [numbers[part] for part in earliest]
 
-        self.share, self.size = share, len(pieces)
-        self._whole_then_split = Ragged.from_rows([*([number] for number in range(self.size)), *map(parts, pieces)])
+        self.share, self.size = share, len(subwords)
+        self._whole_then_split = Ragged.from_rows([*([number] for number in range(self.size)), *map(parts, subwords)])
 
     def __call__(self, examples: Examples, rng: np.random.Generator) -> Ragged:
         text = examples.source

@@ -1,6 +1,6 @@
 """What one update trains on. A batch knows how it becomes a loss, so the trainer need not."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -14,6 +14,18 @@ from nmtkit.runtime.device import upload
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
+type Criterion = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """The usual criterion. Any other takes the same tensors, and equals itself so that examples can share it."""
+
+    smoothing: float = 0.0
+
+    def __call__(self, states: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+        return ops.cross_entropy(states, table, bias, labels, weights, self.smoothing)
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -24,7 +36,7 @@ class Prediction:
     labels: Tensor
     weights: Tensor
     language: int  # of the decoder, where there are several
-    smoothing: float
+    criterion: Criterion
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -33,7 +45,7 @@ class Prediction:
 
     @property
     def form(self) -> Hashable:
-        return self.language, self.smoothing, self.source.sentences, *(tensor.shape for tensor in self.tensors)
+        return self.language, self.criterion, self.source.sentences, *(tensor.shape for tensor in self.tensors)
 
     def loss(self, model: Network) -> Tensor:
         """The weighted sum over the tokens predicted."""
@@ -43,7 +55,7 @@ class Prediction:
             states = model.decode(memory, self.target)
         else:
             states = ops.lookup(memory.states, self.target)
-        return ops.cross_entropy(states, *model.head(self.language), self.labels, self.weights, self.smoothing)
+        return self.criterion(states, *model.head(self.language), self.labels, self.weights)
 
 
 class Batch(Protocol):
@@ -59,7 +71,7 @@ class Batch(Protocol):
 
     def take(self, rows: np.ndarray) -> Self: ...
 
-    def predictions(self, model: Network, smoothing: float, few_shapes: bool = False) -> Iterator[Prediction]: ...
+    def predictions(self, model: Network, few_shapes: bool = False) -> Iterator[Prediction]: ...
 
 
 @dataclass(frozen=True)
@@ -70,26 +82,35 @@ class Examples:
     target: Ragged
     languages: np.ndarray  # [example, (source, target)]
     weights: np.ndarray
-    rewarded: np.ndarray  # where the weight is a reward, which label smoothing would turn into something else
+    choices: np.ndarray  # each example's place among the criteria
     origins: np.ndarray  # numbers, from 0, of the real sentences that they were made from
+    criteria: tuple[Criterion, ...]
 
     @staticmethod
-    def of(source: Ragged, target: Ragged, languages: tuple[int, int]) -> Examples:
+    def of(source: Ragged, target: Ragged, languages: tuple[int, int], criterion: Criterion) -> Examples:
         count = len(source)
         return Examples(
-            source, target, np.tile(languages, (count, 1)), np.ones(count), np.zeros(count, bool), np.arange(count)
+            source,
+            target,
+            np.tile(languages, (count, 1)),
+            np.ones(count),
+            np.zeros(count, int),
+            np.arange(count),
+            (criterion,),
         )
 
     @staticmethod
     def concatenate(parts: Sequence[Examples]) -> Examples:
         starts = np.cumsum([0, *(part.sentences for part in parts)])
+        criteria = tuple(dict.fromkeys(criterion for part in parts for criterion in part.criteria))
         return Examples(
             Ragged.concatenate(part.source for part in parts),
             Ragged.concatenate(part.target for part in parts),
             np.concatenate([part.languages for part in parts]),
             np.concatenate([part.weights for part in parts]),
-            np.concatenate([part.rewarded for part in parts]),
+            np.concatenate([np.take(list(map(criteria.index, part.criteria)), part.choices) for part in parts]),
             np.concatenate([part.origins + start for part, start in zip(parts, starts, strict=False)]),
+            criteria,
         )
 
     def __len__(self) -> int:
@@ -104,18 +125,19 @@ class Examples:
         return int(self.origins.max()) + 1
 
     def take(self, rows: np.ndarray) -> Examples:
-        columns = self.languages[rows], self.weights[rows], self.rewarded[rows]
+        columns = self.languages[rows], self.weights[rows], self.choices[rows]
         origins = np.unique(self.origins[rows], return_inverse=True)[1]
-        return Examples(self.source.take(rows), self.target.take(rows), *columns, origins)
+        return Examples(self.source.take(rows), self.target.take(rows), *columns, origins, self.criteria)
 
     def weighted(self, weight: float | np.ndarray) -> Examples:
         return replace(self, weights=self.weights * weight)
 
-    def predictions(self, model: Network, smoothing: float, few_shapes: bool = False) -> Iterator[Prediction]:
+    def predictions(self, model: Network, few_shapes: bool = False) -> Iterator[Prediction]:
         assert isinstance(model, EncoderDecoder)
-        kinds = 2 * self.languages[:, 1] * model.has_decoder_per_language + (self.rewarded & (smoothing > 0))
-        for kind in np.unique(kinds).tolist():
-            part = self if (kinds == kind).all() else self.take(np.flatnonzero(kinds == kind))
+        decoders = self.languages[:, 1] * model.has_decoder_per_language
+        for decoder, choice in sorted(set(zip(decoders.tolist(), self.choices.tolist(), strict=True))):
+            alike = (decoders == decoder) & (self.choices == choice)
+            part = self if alike.all() else self.take(np.flatnonzero(alike))
             source = part.source
             if source.lengths.max() > (most := model.config.positions - 2):  # noise can lengthen one
                 source = source.keep(source.positions < most)
@@ -127,8 +149,8 @@ class Examples:
                 target,
                 target.per_token(labels.values, END),
                 target.per_token(part.weights[labels.rows].astype(np.float32), 0),
-                kind // 2,
-                0.0 if kind % 2 else smoothing,
+                decoder,
+                self.criteria[choice],
             )
 
 
@@ -139,6 +161,7 @@ class Masked:
     parts: Ragged
     labels: Ragged  # -1 where nothing is predicted
     languages: np.ndarray  # [row, part]
+    criterion: Criterion
 
     def __len__(self) -> int:
         return len(self.languages)
@@ -153,9 +176,9 @@ class Masked:
 
     def take(self, rows: np.ndarray) -> Masked:
         parts = np.arange(len(self.parts)).reshape(self.languages.shape)[rows].ravel()
-        return Masked(self.parts.take(parts), self.labels.take(parts), self.languages[rows])
+        return Masked(self.parts.take(parts), self.labels.take(parts), self.languages[rows], self.criterion)
 
-    def predictions(self, model: Network, smoothing: float, few_shapes: bool = False) -> Iterator[Prediction]:
+    def predictions(self, model: Network, few_shapes: bool = False) -> Iterator[Prediction]:
         text = Ragged(self.parts.values, self.parts.offsets[:: self.languages.shape[1]])
         shape = Shape.common(text) if few_shapes else None
         hidden = np.flatnonzero(self.labels.values >= 0)
@@ -163,4 +186,4 @@ class Masked:
         spare = 0, bucket(max(len(hidden), 1), 4 if few_shapes else 16) - len(hidden)
         places, labels, weights = (upload(np.pad(column, spare), model.device) for column in columns)
         source = Packed(text, self.languages.ravel(), model.device, shape, self.parts)
-        yield Prediction(source, places, labels, weights, 0, smoothing)
+        yield Prediction(source, places, labels, weights, 0, self.criterion)

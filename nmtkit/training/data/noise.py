@@ -1,19 +1,13 @@
 """Corrupting sentences, for denoising and for the word-by-word warm start."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nmtkit.lexicon.lexicon import Lexicon
-from nmtkit.lexicon.units import Units
 from nmtkit.lexicon.word_by_word import WordByWord
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import MASK, Vocabulary
-from nmtkit.training.data.texts import Dataset
-from nmtkit.training.settings.config import Config, NoiseConfig
-
-_SAMPLE_TOKENS = 3_000_000
+from nmtkit.training.settings.config import NoiseConfig
 
 
 def corrupt(text: Ragged, mask: int, config: NoiseConfig, rng: np.random.Generator) -> Ragged:
@@ -34,26 +28,13 @@ def corrupt(text: Ragged, mask: int, config: NoiseConfig, rng: np.random.Generat
 
 @dataclass(frozen=True)
 class WordNoise:
-    """Send some or all words through the lexicon, corrupt the words, and only then split them into pieces."""
+    """Send some or all words through the lexicon, corrupt the words, and only then split them into subwords."""
 
     vocabulary: Vocabulary
     translate: WordByWord
     config: NoiseConfig
 
-    @staticmethod
-    def of(
-        lexicon: Lexicon, vocabulary: Vocabulary, mono: Sequence[Dataset], language: int, config: Config
-    ) -> WordNoise:
-        """From one language into the other, choosing the words that read most like the other's `mono` text."""
-        texts = []
-        for side in language, 1 - language:
-            sample = mono[side].sample(1 + mono[side].tokens // _SAMPLE_TOKENS)
-            texts.append(Units.of_lines(vocabulary.decode_prepared(sample), vocabulary.languages[side]))
-        direction = texts[0].language, texts[1].language
-        translate = WordByWord(lexicon, direction, config.back_translation.temperature, texts)
-        return WordNoise(vocabulary, translate, config.noise)
-
     def __call__(self, text: Ragged, share: float, rng: np.random.Generator) -> Ragged:
         sentences, words = self.translate(self.vocabulary.decode_prepared(text), share, rng)
-        pieces = Ragged.concatenate([self.vocabulary.encode_prepared(words), Ragged.from_rows([[MASK]])])
-        return corrupt(sentences, len(words), self.config, rng).expand(pieces)
+        subwords = Ragged.concatenate([self.vocabulary.encode_prepared(words), Ragged.from_rows([[MASK]])])
+        return corrupt(sentences, len(words), self.config, rng).expand(subwords)

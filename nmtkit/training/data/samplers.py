@@ -4,7 +4,7 @@ Examples are made for several updates at once, so that they can be sorted by len
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -13,66 +13,81 @@ import numpy as np
 from nmtkit.training.data.batches import Batch, Examples
 from nmtkit.training.data.streams import Streams
 from nmtkit.training.objectives.base import Objective
-from nmtkit.training.objectives.masked_lm import Maskable
-
-type Schedule = Callable[[int], float]
+from nmtkit.training.settings.config import BatchConfig
 
 
-class BatchSampler(Protocol):
-    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
+class BatchSampler[Made: Batch](Protocol):
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Made]:
         """One for each of the updates that follow `step`."""
 
 
 @dataclass
 class Mixed:
-    """Each objective fills its share of every batch."""
+    """Each kind of objective fills its share of every batch, which its directions divide by temperature sampling."""
 
-    shares: Sequence[tuple[Objective, Schedule]]  # over steps
-    sentences: int
-    tokens: int = 0  # if not 0, batches are measured in these instead
+    objectives: Sequence[Objective[Examples]]
+    config: BatchConfig
     by_language: bool = False  # give each batch one target language, so that it needs only one decoder
 
+    def __post_init__(self) -> None:
+        power = 1 / self.config.temperature if self.config.temperature else 0
+        sizes, kinds = (
+            np.array([len(x) ** power for x in self.objectives]),
+            np.array([x.title for x in self.objectives]),
+        )
+        self._parts = [2 * size / sizes[kinds == kind].sum() for size, kind in zip(sizes, kinds, strict=True)]
+
     def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
-        edges = np.cumsum([0, *(share(step) for _, share in self.shares)])
-        sizes = np.diff(np.floor(edges / edges[-1] * updates * (self.tokens or self.sentences) + rng.random()))
+        tokens = self.config.tokens
+        edges = np.cumsum([0, *(x.share(step) * part for x, part in zip(self.objectives, self._parts, strict=True))])
+        sizes = np.diff(np.floor(edges / edges[-1] * updates * (tokens or self.config.sentences) + rng.random()))
         parts = [
-            objective.examples(_rows(streams, objective, int(size), self.tokens > 0, updates), step, rng)
-            for (objective, _), size in zip(self.shares, sizes, strict=True)
+            objective.examples(_rows(streams, objective, int(size), tokens > 0, updates), step, rng)
+            for objective, size in zip(self.objectives, sizes, strict=True)
             if size
         ]
-        return _cut(Examples.concatenate(parts), updates, rng, self.tokens > 0, self.by_language)
+        return _cut(Examples.concatenate(parts), updates, rng, tokens > 0, self.by_language)
 
 
 @dataclass
 class Alternating:
     """The papers' way: each objective has an update of its own, unless its weight is 0."""
 
-    weights: Sequence[tuple[Objective, Schedule]]  # over iterations
-    sentences: int
-    tokens: int  # if not 0, batches are measured in these instead
+    objectives: Sequence[Objective[Examples]]
+    config: BatchConfig
 
     def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Examples]:
         turns: list[tuple[int, float]] = []
         while len(turns) < updates:
-            iteration, turn = divmod(streams.advance("turns", 1), len(self.weights))
-            if weight := self.weights[turn][1](iteration):
+            iteration, turn = divmod(streams.advance("turns", 1), len(self.objectives))
+            if weight := self.objectives[turn].weight(iteration):
                 turns.append((turn, weight))
-        made = {}
+        made, tokens = {}, self.config.tokens
         for turn, count in Counter(turn for turn, _ in turns).items():
-            objective = self.weights[turn][0]
-            rows = _rows(streams, objective, count * (self.tokens or self.sentences), self.tokens > 0, count)
-            examples = objective.examples(rows, step, rng)
-            made[turn] = _cut(examples, count, rng, by_tokens=self.tokens > 0)
+            rows = _rows(streams, self.objectives[turn], count * (tokens or self.config.sentences), tokens > 0, count)
+            made[turn] = _cut(self.objectives[turn].examples(rows, step, rng), count, rng, by_tokens=tokens > 0)
         return [made[turn].pop().weighted(weight) for turn, weight in turns]
 
 
-def _rows(streams: Streams, objective: Objective, size: int, in_tokens: bool, batches: int) -> np.ndarray:
+@dataclass
+class RoundRobin:
+    """For batches that cannot be mixed or cut: `rows` of each objective in turn."""
+
+    objectives: Sequence[Objective[Batch]]
+    rows: int
+
+    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> list[Batch]:
+        turns = (self.objectives[number % len(self.objectives)] for number in range(step, step + updates))
+        return [x.examples(streams.take(x.stream, len(x), self.rows), step, rng) for x in turns]
+
+
+def _rows(streams: Streams, objective: Objective[Examples], size: int, in_tokens: bool, batches: int) -> np.ndarray:
     """The next rows of an objective's text: `size` of them, or as many as hold that many tokens."""
     if in_tokens:
-        plenty = size * len(objective.target) // objective.target.tokens + 1
-        lengths = objective.lengths(streams.peek(objective.name, len(objective.target), plenty)) + 2
+        plenty = size * len(objective) // objective.target.tokens + 1
+        lengths = objective.lengths(streams.peek(objective.stream, len(objective), plenty)) + 2
         size = max(batches, int(np.searchsorted(lengths.cumsum(), size, side="right")))
-    return streams.take(objective.name, len(objective.target), size)
+    return streams.take(objective.stream, len(objective), size)
 
 
 def _cut(
@@ -89,15 +104,3 @@ def _cut(
     edges = np.maximum.accumulate(np.clip(edges - numbers, 0, len(order) - count)) + numbers  # none is empty
     batches = np.searchsorted(edges, np.argsort(order), side="right")[examples.origins]
     return [examples.take(np.flatnonzero(batches == number)) for number in rng.permutation(count)]
-
-
-@dataclass
-class Masking:
-    """Masked language modelling, one kind of text to a batch."""
-
-    texts: Sequence[Maskable]
-    rows: int
-
-    def batches(self, streams: Streams, step: int, updates: int, rng: np.random.Generator) -> Sequence[Batch]:
-        texts = (self.texts[number % len(self.texts)] for number in range(step, step + updates))
-        return [text.batch(streams.take(text.name, len(text), self.rows), rng) for text in texts]

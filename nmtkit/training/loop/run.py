@@ -9,7 +9,6 @@ from typing import Any
 
 import filelock
 import msgspec
-import numpy as np
 import safetensors
 from torch import Tensor
 
@@ -17,38 +16,13 @@ from nmtkit.models import checkpoint
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
 from nmtkit.tables import lines
+from nmtkit.training.loop.progress import VERSION, Progress
 from nmtkit.training.settings.config import Config
 from nmtkit.training.settings.resolve import read_config, read_toml
 
-VERSION = 1
 CONFIG_FILE, STATE_FILE, RESULT_FILE, LEXICON_FILE = "config.toml", "resume.safetensors", "result.json", "lexicon.tsv"
 BOARD = "tensorboard"
 _OWN = (RESULT_FILE, STATE_FILE, checkpoint.METRICS_FILE, checkpoint.CHECKPOINTS, BOARD, LEXICON_FILE, CONFIG_FILE)
-
-
-class Progress(msgspec.Struct):
-    """All that a resume needs beside the optimizer's tensors. Random numbers are seeded afresh from the step."""
-
-    step: int = 0
-    target_tokens: int = 0
-    seconds: float = 0.0
-    given: dict[str, int] = {}  # by each stream of text
-    history: list[dict[str, Any]] = []  # one record per validation
-    noted: dict[str, tuple[float, int]] = {}  # the sum and count of what objectives noted since the last validation
-    version: int = VERSION
-
-    def note(self, **values: np.ndarray) -> None:
-        for name, found in values.items():
-            total, count = self.noted.get(name, (0.0, 0))
-            self.noted[name] = total + float(found.sum()), count + len(found)
-
-    def take_notes(self) -> dict[str, float]:
-        means, self.noted = {name: total / count for name, (total, count) in self.noted.items()}, {}
-        return means
-
-    @property
-    def best(self) -> dict[str, Any] | None:
-        return next((record for record in reversed(self.history) if record["best"]), None)
 
 
 class Result(msgspec.Struct):
@@ -99,6 +73,12 @@ class Run:
         if found and not (CONFIG_FILE in found and "inputs" in read_toml(self.path / CONFIG_FILE)):
             raise InputError(f"{self.path} holds {found[0]} but is not a run. Give -o another folder.")
         return found
+
+    def reopen(self, config: Config, progress: Progress, tensors: dict[str, Tensor]) -> None:
+        """Carry the run on with longer settings. They come last, so that a kill leaves it to be reopened again."""
+        files.remove(self.path / RESULT_FILE)
+        self.save(progress, tensors)
+        files.write_bytes(self.path / CONFIG_FILE, msgspec.toml.encode(config))
 
     def result(self) -> Result | None:
         path = self.path / RESULT_FILE

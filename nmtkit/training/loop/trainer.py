@@ -10,11 +10,13 @@ import torch
 from nmtkit.runtime import progress as display
 from nmtkit.runtime.distributed import Workers
 from nmtkit.runtime.errors import InputError, Stopped
+from nmtkit.training.data.batches import Batch
 from nmtkit.training.data.samplers import BatchSampler
 from nmtkit.training.data.streams import Streams
 from nmtkit.training.loop import signals
 from nmtkit.training.loop.checkpointer import Checkpointer
-from nmtkit.training.loop.run import Progress, Result
+from nmtkit.training.loop.progress import Progress
+from nmtkit.training.loop.run import Result
 from nmtkit.training.loop.validation import Validator
 from nmtkit.training.optim import schedule
 from nmtkit.training.optim.optimizer import Optimizer
@@ -28,18 +30,19 @@ _FAILURE_CHECK_STEPS = 100
 class Trainer:
     config: Config
     optimizer: Optimizer
-    feed: BatchSampler
-    judge: Validator
+    sampler: BatchSampler[Batch]
+    validator: Validator
     progress: Progress
     workers: Workers
-    keeper: Checkpointer | None  # the leader's
+    checkpointer: Checkpointer | None  # the main rank's
+    warm_start: int = 0  # patience is counted from its end
 
     def train(self, started: float, validate_first: bool = False) -> Result:
         """`started` is when the command began, on the monotonic clock.
 
         A model that translates already is validated first, so that the best checkpoint is never worse than it.
         """
-        config, progress, keeper = self.config, self.progress, self.keeper
+        config, progress, checkpointer = self.config, self.progress, self.checkpointer
         self._origin = started - progress.seconds
         with signals.deferred() as received, display.bar("training", config.steps, progress.step) as advance:
             if validate_first and not progress.history:
@@ -50,8 +53,8 @@ class Trainer:
                 if progress.step == goal:
                     self._validate()
                 asked_to_stop = list(chain(*self.workers.gather(received)))
-                if keeper:
-                    keeper.save(only_if_due=not asked_to_stop)
+                if checkpointer:
+                    checkpointer.save(only_if_due=not asked_to_stop)
                 if asked_to_stop:
                     self.workers.gather(None)  # the first worker to leave makes torchrun end the rest
                     message = f"Stopped at step {progress.step}. Run the same command to resume."
@@ -60,9 +63,9 @@ class Trainer:
         result = Result(
             progress.step, progress.target_tokens, self._clock(), progress.step < config.steps, progress.best
         )
-        if keeper:
-            keeper.tidy()
-            keeper.run.finish(result)
+        if checkpointer:
+            checkpointer.tidy()
+            checkpointer.run.finish(result)
         return result
 
     def _some_updates(self, goal: int) -> int:
@@ -70,11 +73,13 @@ class Trainer:
         rng = np.random.default_rng([config.seed, progress.step])
         seed_torch(int(rng.integers(1 << 62)) + self.workers.rank, self.optimizer.master.device)
         updates = min(config.batch.ahead, goal - progress.step)
-        for batch in self.feed.batches(Streams(config.seed, progress.given), progress.step, updates, rng):
+        for batch in self.sampler.batches(Streams(config.seed, progress.given), progress.step, updates, rng):
             progress.step += 1
             progress.target_tokens += batch.tokens
             rate = schedule.learning_rate(config.optimizer, progress.step, config.steps)
-            self.optimizer.update(batch, rate, schedule.along(config.vectors.freedom, progress.step / config.steps))
+            self.optimizer.update(
+                batch, rate, schedule.along(config.vectors.freedom, progress.step / config.scheduled_steps)
+            )
             if progress.step % _FAILURE_CHECK_STEPS == 0 or progress.step == goal:
                 self._stop_if_diverged()
         self._clock()
@@ -92,13 +97,13 @@ class Trainer:
 
     def _validate(self) -> None:
         progress = self.progress
-        report = {"loss": self.optimizer.mean_loss()} | progress.take_notes() | self.judge()
+        report = {"loss": self.optimizer.mean_loss()} | progress.take_notes() | self.validator()
         best = progress.best is None or report["score"] >= progress.best["score"]
         counts = {"step": progress.step, "target_tokens": progress.target_tokens, "seconds": self._clock()}
         # Workers on unlike processors could round differently, and must not disagree on when to stop.
         progress.history.append(self.workers.from_main(lambda: counts | report | {"best": best}))
-        if self.keeper:
-            self.keeper.validated()
+        if self.checkpointer:
+            self.checkpointer.validated(self.validator.samples)
 
     def _clock(self) -> float:
         self.progress.seconds = round(time.monotonic() - self._origin, 1)
@@ -106,9 +111,8 @@ class Trainer:
 
     def _out_of_patience(self) -> bool:
         history, best, patience = self.progress.history, self.progress.best, self.config.validation.patience
-        return bool(
-            patience and best and history[-1]["step"] - max(best["step"], self.config.warm_start_steps) >= patience
-        )
+        since = max(best["step"] if best else 0, self.warm_start, self.progress.carried_on)
+        return bool(patience and best and history[-1]["step"] - since >= patience)
 
 
 def seed_torch(seed: int, device: torch.device) -> None:

@@ -1,88 +1,121 @@
-"""The objectives. Each turns some rows of its text into training examples, for one direction."""
+"""An objective turns rows of one direction's text into training examples, and says how much they count and when."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged
-from nmtkit.text.vocabulary import MASK
-from nmtkit.training.data.batches import Examples
-from nmtkit.training.data.noise import WordNoise, corrupt
-from nmtkit.training.data.texts import Dataset
+from nmtkit.decoding.batched import Search
+from nmtkit.lexicon.lexicon import Lexicon
+from nmtkit.lexicon.units import Units
+from nmtkit.lexicon.word_by_word import WordByWord
+from nmtkit.models.network import EncoderDecoder, Network
+from nmtkit.runtime.distributed import ALONE, Workers
+from nmtkit.text.languages import Direction
+from nmtkit.text.vocabulary import Vocabulary
+from nmtkit.training.data.batches import Batch, Criterion, CrossEntropy
+from nmtkit.training.data.noise import WordNoise
+from nmtkit.training.data.texts import Dataset, Texts
+from nmtkit.training.loop.progress import Progress
 from nmtkit.training.objectives.generation import Generator
-from nmtkit.training.settings.config import NoiseConfig
+from nmtkit.training.settings.config import Config
+
+_SAMPLE_TOKENS = 3_000_000
 
 
 @dataclass
-class Objective(ABC):
-    target: Dataset
-    language: int  # the target's
+class Setup:
+    """What the objectives of a run may draw on."""
+
+    config: Config
+    texts: Texts
+    model: Network
+    vocabulary: Vocabulary
+    progress: Progress = field(default_factory=Progress)
+    lexicon: Lexicon | None = None
+    language_model: EncoderDecoder | None = None
+    workers: Workers = ALONE
+    _words: dict[str, Units] = field(default_factory=dict)
+    _noises: dict[Direction, WordNoise] = field(default_factory=dict)
 
     @property
-    def name(self) -> str:
-        return f"{type(self).__name__} {self.language}"
+    def pair_share(self) -> float:
+        return self.config.pair_share if self.texts.parallel else 0.0
+
+    def generator(self, candidates: int, subwords: np.ndarray | None = None) -> Generator:
+        assert isinstance(self.model, EncoderDecoder)
+        search = Search(candidates, candidates, limit=self.config.back_translation.limit)
+        return Generator(self.model, search, self.workers, subwords)
+
+    def word_noise(self, source: str, target: str) -> WordNoise:
+        """Word by word through the lexicon, choosing the words that read most like the target language's text."""
+        assert self.lexicon
+        for language in {source, target} - self._words.keys():
+            text = self.texts.in_language(language)[0]
+            lines = self.vocabulary.decode_prepared(text.sample(1 + text.tokens // _SAMPLE_TOKENS))
+            self._words[language] = Units.of_lines(lines, language)
+        if (source, target) not in self._noises:
+            texts, temperature = [self._words[source], self._words[target]], self.config.back_translation.temperature
+            translate = WordByWord(self.lexicon, (source, target), temperature, texts)
+            self._noises[source, target] = WordNoise(self.vocabulary, translate, self.config.noise)
+        return self._noises[source, target]
+
+
+@dataclass
+class Objective[Made: Batch](ABC):
+    title: ClassVar[str]  # for people
+    name: ClassVar[str]  # seeds its shuffle and keys the resume state, so it never changes
+    reads: ClassVar[Literal["pairs", "mono", "word list"]]
+
+    setup: Setup
+    direction: Direction
+    target: Dataset
+
+    @staticmethod
+    @abstractmethod
+    def texts(texts: Texts) -> Mapping[Direction, Dataset]:
+        """The directions that it trains, each with the text whose rows it takes."""
+
+    @abstractmethod
+    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Made: ...
+
+    def share(self, step: int) -> float:
+        """Of a mixed batch, for all its directions together."""
+        return 1.0
+
+    def weight(self, iteration: int) -> float:
+        """Of its update, where objectives alternate."""
+        return 1.0
+
+    @staticmethod
+    def warm_start(config: Config) -> int:
+        """The updates before it does its real work."""
+        return 0
+
+    @staticmethod
+    def needs_lexicon(config: Config) -> bool:
+        return False
+
+    @property
+    def criterion(self) -> Criterion:
+        return CrossEntropy(self.setup.config.optimizer.label_smoothing)
+
+    @cached_property
+    def languages(self) -> tuple[int, int]:
+        """The direction, as the network numbers it."""
+        source, target = map(self.setup.texts.languages.index, self.direction)
+        return source, target
+
+    @property
+    def stream(self) -> str:
+        source, target = self.languages
+        return f"{self.name} {target}" + (f" from {source}" if len(self.setup.texts.languages) > 2 else "")
+
+    def __len__(self) -> int:
+        return len(self.target)
 
     def lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.target.lengths(rows)
-
-    @abstractmethod
-    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples: ...
-
-
-@dataclass
-class Translation(Objective):
-    source: Dataset
-
-    def lengths(self, rows: np.ndarray) -> np.ndarray:
-        return np.maximum(self.source.lengths(rows), self.target.lengths(rows))
-
-    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
-        return Examples.of(self.source.take(rows), self.target.take(rows), (1 - self.language, self.language))
-
-
-class CausalLM(Objective):
-    """A left-to-right language model is a decoder whose source is always empty."""
-
-    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
-        return Examples.of(nothing(len(rows)), self.target.take(rows), (self.language, self.language))
-
-
-def nothing(count: int) -> Ragged:
-    return Ragged.from_rows([()] * count)
-
-
-@dataclass
-class Denoising(Objective):
-    noise: NoiseConfig
-    words: WordNoise | None
-    replace: float
-
-    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
-        target = self.target.take(rows)
-        if self.words and self.replace:
-            source = self.words(target, self.replace, rng)
-        else:
-            source = corrupt(target, MASK, self.noise, rng)
-        return Examples.of(source, target, (self.language, self.language))
-
-
-@dataclass
-class BackTranslation(Objective):
-    """Learn to recover a real sentence from its translation: word by word at first, and then the model's own."""
-
-    generate: Generator
-    words: WordNoise | None
-    word_share: Callable[[int], float]  # over steps
-    noise: NoiseConfig | None = None
-
-    def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
-        other, sources = 1 - self.language, []
-        if by_word := int(self.word_share(step) * len(rows)):
-            assert self.words
-            sources.append(self.words(self.target.take(rows[:by_word]), 1.0, rng))
-        if by_word < len(rows):
-            written = self.generate(self.target.take(rows[by_word:]), (self.language, other))
-            sources.append(corrupt(written, MASK, self.noise, rng) if self.noise else written)
-        return Examples.of(Ragged.concatenate(sources), self.target.take(rows), (other, self.language))

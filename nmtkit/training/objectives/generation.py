@@ -16,12 +16,12 @@ class Generator:
     model: EncoderDecoder
     search: Search
     workers: Workers = ALONE
-    pieces: np.ndarray | None = None  # those that greedy search may write
+    subwords: np.ndarray | None = None  # those that greedy search may write
 
     def __call__(self, source: Ragged, languages: tuple[int, int]) -> Ragged:
         own, found = self._own(source), Ragged.from_rows([])
         if len(own):
-            found = batched.generate(self.model, source.take(own), languages, self.search, pieces=self.pieces).tokens
+            found = batched.generate(self.model, source.take(own), languages, self.search, pieces=self.subwords).tokens
         return Ragged.concatenate(self.workers.gather(found))
 
     def log_probs(

@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024): a matrix moves along its momentum, with all singular values brought near 1."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -14,14 +14,14 @@ _SPREAD = 0.2  # a step's root mean square over the rate, as AdamW's usually is 
 
 
 class Muon:
-    """Steps the matrices of a Transformer's layers. All of one shape are stacked, so the products are few."""
+    """Steps a network's hidden matrices. All of one shape are stacked, so the products are few."""
 
-    def __init__(self, weights: Mapping[str, Tensor], gradients: Mapping[str, Tensor], dtype: torch.dtype) -> None:
-        self._weights, self._gradients, self._dtype = _matrices(weights), _matrices(gradients), dtype
+    def __init__(self, weights: Sequence[Tensor], gradients: Sequence[Tensor], dtype: torch.dtype) -> None:
+        self._weights, self._gradients, self._dtype = _by_shape(weights), _by_shape(gradients), dtype
         self.momenta = [torch.zeros_like(torch.stack(group)) for group in self._weights]
 
     def step(self, rate: float, divisor: Tensor, skip: Tensor) -> None:
-        """Uses the gradients up, which leaves AdamW only these matrices' decay."""
+        """Leaves the gradients zero."""
         for weights, gradients, momentum in zip(self._weights, self._gradients, self.momenta, strict=True):
             gradient = torch.stack(gradients).div_(divisor).nan_to_num_(0, 0, 0)
             torch._foreach_zero_(gradients)
@@ -30,13 +30,11 @@ class Muon:
             torch._foreach_add_(weights, gradient.copy_(steps).unbind(), alpha=-rate * _SPREAD * steps.shape[2] ** 0.5)
 
 
-def _matrices(tensors: Mapping[str, Tensor]) -> list[list[Tensor]]:
-    """Views that are no taller than wide, by shape. Queries, keys and values are a matrix each."""
+def _by_shape(matrices: Sequence[Tensor]) -> list[list[Tensor]]:
+    """Views that are no taller than wide."""
     groups = defaultdict(list)
-    for name, x in tensors.items():
-        if x.ndim == 2 and ".layers." in name:
-            for matrix in x.split(x.shape[1]) if "attention" in name else [x.T if len(x) > x.shape[1] else x]:
-                groups[matrix.shape].append(matrix)
+    for x in matrices:
+        groups[tuple(sorted(x.shape))].append(x.T if len(x) > x.shape[1] else x)
     return list(groups.values())
 
 

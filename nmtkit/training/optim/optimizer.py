@@ -29,7 +29,7 @@ class Optimizer:
         config: OptimizerConfig,
         compute: Compute,
         workers: Workers = ALONE,
-        pieces: int = 1,
+        micro_batches: int = 1,
         held: Tensor | None = None,
         spellings: Sequence[str] = (),
     ) -> None:
@@ -43,20 +43,21 @@ class Optimizer:
         self._working = self.master.to(compute.dtype)
         for weight, view in zip(model.parameters(), views(model, self._working), strict=True):
             weight.data = view
-        self._gradient = Gradient(model, self.master, workers, pieces)
+        self._gradient = Gradient(model, self.master, workers, micro_batches)
         self._gradients = dict(zip(self._named, views(model, self._gradient.values), strict=True))
-        self._muon = Muon(self._named, self._gradients, compute.dtype) if config.kind == "muon" else None
+        matrices = model.hidden_matrices(self._named), model.hidden_matrices(self._gradients)
+        self._muon = Muon(*matrices, compute.dtype) if config.kind == "muon" else None
         self._held = None if held is None else held.to(compute.device)[:, None]
         self._moments = {} if config.kind == "sgd" else _moments("", self.master)
-        self._kinship = NgramEmbeddings(spellings, config.kinship, self.master) if config.kinship else None
-        if self._kinship:
-            self._moments |= _moments("trait_", self._kinship.to_traits(self._named[_EMBEDDINGS]))
+        self._ngrams = NgramEmbeddings(spellings, config.kinship, self.master) if config.kinship else None
+        if self._ngrams:
+            self._moments |= _moments("trait_", self._ngrams.to_ngrams(self._named[_EMBEDDINGS]))
         self.failures = self.master.new_zeros(())  # updates in a row whose loss or gradient was not finite
         self._totals = self.master.new_zeros(2)  # loss and tokens
 
     def update(self, batch: Batch, rate: float, freedom: float = 0.0) -> None:
         """`freedom` is the share of their step that held vectors take."""
-        self._gradient.take(batch, self.config.label_smoothing)
+        self._gradient.take(batch)
         loss, tokens = self._gradient.loss, batch.tokens
         if self._held is not None:
             before = self._named["vectors"].clone()
@@ -76,13 +77,14 @@ class Optimizer:
         """The fused rules can divide the gradient and skip a step, as they do for loss scaling."""
         options: dict[str, Any] = {"lr": rate, "weight_decay": self.config.weight_decay, "maximize": False}
         options |= {"fused": True, "grad_scale": divisor, "found_inf": skip}
+        # Muon and the n-grams zero the gradients of their weights, so the one flat step below only decays those.
         if self._muon:
             self._muon.step(rate, divisor, skip)
-        if self._kinship:  # like Muon, it uses its gradient up
-            gradient = self._kinship.to_traits(self._gradients[_EMBEDDINGS])
+        if self._ngrams:
+            gradient = self._ngrams.to_ngrams(self._gradients[_EMBEDDINGS])
             self._gradients[_EMBEDDINGS].zero_()
             self._adamw("trait_", moved := torch.zeros_like(gradient), gradient, options)
-            self._named[_EMBEDDINGS] += self._kinship.to_pieces(moved)
+            self._named[_EMBEDDINGS] += self._ngrams.to_subwords(moved)
         if self.config.kind == "sgd":
             sgd([self.master], [self._gradient.values], [None], momentum=0, dampening=0, nesterov=False, **options)
         else:
@@ -108,7 +110,7 @@ class Optimizer:
         return own | self._moments | {f"momentum_{number}": momentum for number, momentum in momenta}
 
     def restore(self, state: dict[str, Tensor], workers: Workers = ALONE) -> None:
-        """Only the leader has read the state."""
+        """Only the main rank has read the state."""
         for name, tensor in self.state().items():
             if workers.is_main:
                 tensor.copy_(state[name])

@@ -3,14 +3,14 @@
 A run that an earlier release began lacks the newer keys, so the value here must do what that release did.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
 from nmtkit.models.config import Count, Dropout, ModelConfig, Positive, Settings, Share
 
 VERSION = 1
-LANGUAGE_MODELS = ("mlm", "tlm", "clm")
+type Tree = dict[str, Any]  # settings as TOML has them
 Amount = Annotated[float, Meta(ge=0)]
 Rate = Annotated[float, Meta(gt=0)]
 Curve = Annotated[tuple[tuple[Amount, Amount], ...], Meta(min_length=1)]  # points joined by straight lines
@@ -23,7 +23,7 @@ class OptimizerConfig(Settings, frozen=True):
     decay: Literal["linear", "inverse-sqrt", "none"] = "linear"  # "linear" holds the rate until half-way
     betas: tuple[Dropout, Dropout] = (0.9, 0.98)
     weight_decay: Amount = 0.01
-    kinship: Dropout = 0.0  # the share of each embedding that it learns with the pieces spelt like it
+    kinship: Dropout = 0.0  # the share of each embedding that it learns with the subwords spelt like it
     clip: Rate = 1.0
     label_smoothing: Dropout = 0.1
     mean: Literal["tokens", "sentences"] = "tokens"  # what the summed loss is divided by
@@ -33,8 +33,9 @@ class BatchConfig(Settings, frozen=True):
     mixed: bool = True  # all objectives share each batch; otherwise they take turns, an update each
     sentences: Positive = 128  # over all workers
     tokens: Count = 0  # if not 0, batches are measured in these instead
+    temperature: Amount = 0.0  # a direction's part of a mixed batch is its size to the power 1/this; at 0 all are equal
     ahead: Positive = 32  # updates whose examples are made, and so back-translated, at once
-    longest: Positive = 254  # sentences with more pieces are skipped
+    longest: Positive = 254  # sentences with more subwords are skipped
 
 
 class NoiseConfig(Settings, frozen=True):
@@ -42,21 +43,21 @@ class NoiseConfig(Settings, frozen=True):
     swaps: Share = 0.0  # of random neighbours, per item
     drop: Share = 0.1
     mask: Share = 0.1
-    split: Share = 0.0  # of the pieces of all sources, in any method, fall into smaller ones
+    split: Share = 0.0  # of the subwords of all sources, in any method, fall into smaller ones
     typos: Share = 0.0  # of all sources, in any method, get the misspelling and case noise of `perturb`
 
 
 class DenoisingConfig(Settings, frozen=True):
     share: Curve = ((0.0, 0.25), (1.0, 0.0))  # of a mixed batch, over the fraction of the run done
     weight: Curve = ((0.0, 1.0),)  # when taking turns, over iterations
-    replace: Share = 0.3  # of the words, through the lexicon; at 0 the noise falls on pieces instead
+    replace: Share = 0.3  # of the words, through the lexicon; at 0 the noise falls on subwords instead
 
 
 class BackTranslationConfig(Settings, frozen=True):
     warm_start: Share = 0.4  # the fraction of the run in which sources are made word by word
     word_share: tuple[Share, Share] = (0.25, 0.25)  # of the sources are still made so, just after it and at the end
     temperature: Rate = 0.03  # of the choice among a word's translations
-    own_pieces: bool = True  # generate only pieces seen in the output language
+    own_pieces: bool = True  # generate only subwords seen in the output language
     limit: tuple[Amount, Count] = (1.5, 5)
     noise: bool = False  # corrupt generated sources too
 
@@ -105,13 +106,15 @@ class Inputs(Settings, frozen=True):
 
 class Config(Settings, frozen=True, kw_only=True):
     version: int = VERSION
-    method: Literal["supervised", "unsupervised", "joint", "denoise", "round-trip", "mlm", "tlm", "clm"]
+    method: str
+    recipe: Literal["tuned", "plain"] = "tuned"  # "plain" leaves unset keys at the values here, as a paper needs
     arch: str
     steps: Positive
+    first_steps: Count = 0  # if the run has been carried on, the length that it began with
     seed: Count = 1
     pairs: Count = 0  # 0 is all
     pair_share: Share = 0.15  # of a mixed batch in `joint` and `round-trip`
-    to: str = ""  # `supervised` learns only the direction into this language
+    to: str = ""  # learn only the directions into these languages, parted by commas
     model: ModelConfig
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     batch: BatchConfig = field(default_factory=BatchConfig)
@@ -126,23 +129,6 @@ class Config(Settings, frozen=True, kw_only=True):
     inputs: Inputs = field(default_factory=Inputs)
 
     @property
-    def translates(self) -> bool:
-        return self.method not in LANGUAGE_MODELS
-
-    @property
-    def denoises(self) -> bool:
-        return self.back_translates or self.method == "denoise"
-
-    @property
-    def back_translates(self) -> bool:
-        return self.method in ("unsupervised", "joint")
-
-    @property
-    def warm_start_steps(self) -> int:
-        if self.method == "round-trip":
-            return round(self.round_trip.warm_start * self.steps)
-        return round(self.back_translation.warm_start * self.steps) if self.back_translates else 0
-
-    @property
-    def needs_lexicon(self) -> bool:
-        return self.denoises and (self.warm_start_steps > 0 or self.denoising.replace > 0)
+    def scheduled_steps(self) -> int:
+        """The length that the objectives' schedules are fractions of. They stay put when a run is carried on."""
+        return self.first_steps or self.steps

@@ -3,11 +3,10 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from pathlib import Path
 
 import msgspec
-import numpy as np
+from msgspec.structs import replace
 
 from nmtkit.corpus.folder import DataFolder
 from nmtkit.lexicon.lexicon import Lexicon
@@ -15,10 +14,14 @@ from nmtkit.models import checkpoint
 from nmtkit.models.checkpoint import Checkpoint, Metadata
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError, UsageError
+from nmtkit.tables.parallel import Pair
 from nmtkit.text import languages
-from nmtkit.training.data.texts import Texts, default_method
+from nmtkit.training.data import lexicons
+from nmtkit.training.data.selection import select
+from nmtkit.training.data.texts import Texts
+from nmtkit.training.methods import METHODS
 from nmtkit.training.settings import resolve
-from nmtkit.training.settings.config import LANGUAGE_MODELS, Config, Inputs
+from nmtkit.training.settings.config import Config, Inputs
 lazy from nmtkit.lexicon.vectors import for_vocabulary
 
 
@@ -26,7 +29,8 @@ lazy from nmtkit.lexicon.vectors import for_vocabulary
 class Request:
     data: Path
     output: Path
-    method: str | None = None  # or a language model's objective
+    pretrains: bool = False  # a language model
+    method: str | None = None
     config: str | None = None
     arch: str | None = None
     steps: int | None = None
@@ -35,7 +39,7 @@ class Request:
     to: str | None = None
     assignments: Sequence[str] = ()
     init: Path | None = None
-    lexicon: Path | None = None
+    lexicons: Sequence[Path] = ()
     vectors: Path | None = None
     lm: Path | None = None
     accumulate: int = 1
@@ -48,7 +52,7 @@ class Plan:
     def __init__(self, request: Request, begun: Config | None = None) -> None:
         """A run that has `begun` keeps its own settings, whatever the defaults have become since."""
         files.refuse_overwriting(request.output, [request.data])
-        for path in filter(None, [request.init, request.lexicon, request.vectors, request.lm]):
+        for path in filter(None, [request.init, *request.lexicons, request.vectors, request.lm]):
             if path.resolve().is_relative_to(request.output.resolve()):
                 raise UsageError(
                     f"{path} is an input, so {request.output} cannot be the output. Give -o another folder."
@@ -56,39 +60,53 @@ class Plan:
         self.request, self.data = request, DataFolder(request.data)
         self.data.vocabulary.require_languages(self.data.languages, str(request.data))
         self.init, self.lm = self._checkpoint(request.init), self._checkpoint(request.lm)
-        self.lexicon = Lexicon.load(request.lexicon, self.data.languages) if request.lexicon else None
-        self.vectors = self._vectors()
+        self.lexicons = [Lexicon.load_for(path, self.data.languages) for path in request.lexicons]
+        self.vectors = for_vocabulary(request.vectors, self.data.vocabulary) if request.vectors else None
         self.config, self.texts = self._settle()
-        changed = resolve.changes(begun, self.config) if begun else []
-        if changed and not request.overwrite_changed:
-            raise InputError(
-                f"{request.output} holds a run with other settings: {'; '.join(changed)}. "
-                "Repeat the first command to resume it, give -o another folder, or add --overwrite."
-            )
-        self.resumes = bool(begun and not changed)
-        if begun and self.resumes:
-            self.config, self.texts = begun, Texts.read(self.data, begun.method, begun.pairs, begun.batch.longest)
+        self.resumes = self.carries_on = False
+        if begun:
+            self._compare(begun)
+        self.method = METHODS[self.config.method]
+        self.texts = lexicons.with_word_lists(self.texts, self.lexicons, self.links, self.data)
         self._check()
 
     @property
     def fine_tunes(self) -> bool:
         return bool(self.init and self.init.metadata.is_translator)
 
+    @property
+    def links(self) -> list[Pair]:
+        """The pairs of languages that need a lexicon."""
+        directions = self.texts.unaligned if self.method.needs_lexicon(self.config) else {}
+        return sorted({(min(direction), max(direction)) for direction in directions})
+
     def metadata(self) -> Metadata:
-        config = self.config
+        config, method = self.config, self.method
         return Metadata(
             run=self.request.output.resolve().name,
             step=0,
             model=config.model,
-            directions=tuple(
-                (a, b) for a, b in permutations(self.data.languages) if config.translates and config.to in ("", b)
-            ),
-            longest=config.masking.length - 2 if config.method in ("mlm", "tlm") else self._longest(),
+            directions=method.directions(self.texts),
+            longest=config.masking.length - 2 if method.masks else self._longest(),
             vocabulary=self.data.manifest.vocabulary,
-            is_translator=config.translates,
-            is_causal=config.method == "clm",
-            training=msgspec.to_builtins(config) | {"warm_start_steps": config.warm_start_steps},
+            is_translator=method.translates,
+            is_causal=method.learns == "causal LM",
+            training=msgspec.to_builtins(config) | {"warm_start_steps": method.warm_start(config)},
         )
+
+    def _compare(self, begun: Config) -> None:
+        changed, wanted = resolve.changes(begun, self.config), self.config
+        if changed and self.request.overwrite_changed:
+            return
+        if set(changed) == {"steps"} and "steps" in wanted.inputs.asked and wanted.steps > begun.steps:
+            self.carries_on = True
+            begun = replace(begun, steps=wanted.steps, first_steps=begun.scheduled_steps, inputs=wanted.inputs)
+        elif changed:
+            raise InputError(
+                f"{self.request.output} holds a run with other settings: {'; '.join(changed.values())}. "
+                "Repeat the first command to resume it, give -o another folder, or add --overwrite."
+            )
+        self.resumes, self.config, self.texts = True, begun, select(self.data, begun)
 
     def _longest(self) -> int:
         return max(self.texts.longest, self.init.metadata.longest if self.init and self.fine_tunes else 0)
@@ -104,26 +122,24 @@ class Plan:
             )
         return found
 
-    def _vectors(self) -> np.ndarray | None:
-        return for_vocabulary(self.request.vectors, self.data.vocabulary) if self.request.vectors else None
-
     def _settle(self) -> tuple[Config, Texts]:
         request, data, init = self.request, self.data, self.init
-        pretraining = request.method in LANGUAGE_MODELS
         options = {name: getattr(request, name) for name in ("method", "arch", "steps", "seed", "pairs", "to")}
-        asked = resolve.overrides(request.config, options, request.assignments, pretraining)
-        one_way = asked.get("to") or (init and len(init.metadata.directions) == 1)
-        given = resolve.checked(asked, "supervised" if one_way else default_method(data))
-        if given.translates == pretraining:
+        asked = resolve.overrides(request.config, options, request.assignments, request.pretrains)
+        if init and 0 < len(known := {target for _, target in init.metadata.directions}) < len(data.languages):
+            asked.setdefault("to", ",".join(sorted(known)))
+        named = filter(None, resolve.checked(asked, "joint").to.split(","))
+        if targets := sorted({languages.require(code.strip(), data.languages, str(data.path)) for code in named}):
+            asked["to"] = ",".join(targets)
+        given = resolve.checked(asked, _default_method(data, targets))
+        if METHODS[given.method].translates == request.pretrains:
             raise UsageError(f"This command cannot train with method {given.method}. Use train or pretrain-lm as fits.")
-        if given.to:
-            asked["to"] = languages.require(given.to, data.languages, str(data.path))
-        texts = Texts.read(data, given.method, given.pairs, given.batch.longest)
+        texts, entries = select(data, given), [entry for lexicon in self.lexicons for entry in lexicon.entries]
         inputs = Inputs(
             data=data.manifest.tokens,
             vocabulary=data.manifest.vocabulary,
             init=init.metadata.weights[:16] if init else "",
-            lexicon=_digest(repr(self.lexicon.entries).encode()) if self.lexicon else "",
+            lexicon=_digest(repr(entries).encode()) if entries else "",
             vectors="" if self.vectors is None else _digest(self.vectors.tobytes()),
             lm=self.lm.metadata.weights[:16] if self.lm else "",
         )
@@ -135,11 +151,15 @@ class Plan:
             raise UsageError(
                 f"--init fixes the network as {config.arch}, so --arch {request.arch} cannot hold. Leave it out."
             )
-        if self.lexicon and not config.needs_lexicon:
-            raise UsageError(f"These settings of {config.method} training use no lexicon. Leave --lexicon out.")
-        if config.method != "round-trip" and self.lm:
+        if (
+            self.method.translates
+            and (lost := set(self.texts.targets) - {x for _, x in self.metadata().directions})
+            and config.to
+        ):
+            raise UsageError(f"{config.method} training has no text to learn {min(lost)} from. Leave --method out.")
+        if self.lm and not self.method.rewards:
             raise UsageError("Only --method round-trip uses --lm. To start from a language model, use --init.")
-        if config.method == "round-trip" and not (self.lm and self.lm.metadata.is_causal):
+        if self.method.rewards and not (self.lm and self.lm.metadata.is_causal):
             raise UsageError(
                 "Round-tripping needs a left-to-right language model. "
                 f"Make one with `nmtkit pretrain-lm {request.data} --objective clm -o LM`, and add --lm LM."
@@ -148,6 +168,14 @@ class Plan:
             raise UsageError(
                 f"{request.lm} has too few positions. Train it with model.positions={config.model.positions}."
             )
+
+
+def _default_method(data: DataFolder, targets: Sequence[str]) -> str:
+    """One that uses all the text, or under `--to` the pairs alone, if they reach each of its languages."""
+    if not data.pairs:
+        return "unsupervised"
+    paired = {language for pair in data.pairs for language in pair}
+    return "supervised" if not data.monolingual or (targets and paired >= set(targets)) else "joint"
 
 
 def _digest(content: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ from nmtkit.runtime import files, progress
 from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.tables.lines import read_lines
 from nmtkit.training.data.texts import Texts
+from nmtkit.training.methods import METHODS
 from nmtkit.training.settings import defaults
-from nmtkit.training.settings.config import VERSION, Config, Inputs
+from nmtkit.training.settings.config import VERSION, Config, Inputs, Tree
 
-type Tree = dict[str, Any]
 _NAMED = Path(__file__).parent / "presets"
 _FIXED = ("seed", "pairs")  # no release changes these defaults, and 0.1 did not record what was named
 _REGULARISERS = ("dropout", "attention_dropout")
@@ -49,7 +50,10 @@ def overrides(config: str | None, options: Mapping[str, Any], assignments: Seque
 def checked(asked: Tree, method: str) -> Config:
     """What was asked for over placeholders, to catch a bad key or value before anything is built on it."""
     shape = {"heads": 1, "kind": "lstm" if asked.get("arch") == "lstm" else "transformer"}
-    return _typed(_merged({"method": method, "arch": "tiny", "steps": 1, "model": shape}, asked))
+    given = _typed(_merged({"method": method, "arch": "tiny", "steps": 1, "model": shape}, asked))
+    if given.method not in METHODS:
+        raise UsageError(f"The method {given.method} is unknown. Use {', '.join(METHODS)}.")
+    return given
 
 
 def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Metadata | None = None) -> Config:
@@ -64,31 +68,32 @@ def resolve(asked: Tree, method: str, texts: Texts, inputs: Inputs, init: Metada
     if fixed and (changed := _differences(fixed, given.model)):
         raise UsageError(f"--init fixes the network, so model.{changed[0]} cannot be set. Leave it out.")
     keys = sorted(key for key, _ in flattened(asked) if key != "version" and not key.startswith("inputs."))
-    base = _merged({"method": method, "model": shape}, defaults.settings(given, texts, keys, init))
+    layers = defaults.layers(given, texts, keys, bool(init and init.is_translator))
+    base = reduce(_merged, layers, {"method": method, "model": shape})
     config = _typed(_merged(base, asked | {"arch": arch, "inputs": msgspec.to_builtins(inputs) | {"asked": keys}}))
-    needed = [pool.longest + 2 for pool in texts.pairs]
-    needed += [config.masking.length] if method in ("mlm", "tlm") else [pool.longest + 2 for pool in texts.mono]
+    masks = METHODS[method].masks
+    needed = [side.longest + 2 for side in texts.parallel.values()] + [
+        config.masking.length if masks else texts.longest + 2
+    ]
     if max(needed) > config.model.positions:
         raise UsageError(f"The text needs {max(needed)} positions. Use --set model.positions={max(needed)}.")
-    if method in ("mlm", "tlm") and config.model.kind == "lstm":
+    if masks and config.model.kind == "lstm":
         raise UsageError(f"An LSTM cannot be trained with --objective {method}. Use --objective clm, or a Transformer.")
     if config.optimizer.kind == "muon" and config.model.kind == "lstm":
         raise UsageError("Muon trains only Transformers. Use --set optimizer.kind=adamw.")
-    if config.optimizer.kinship and not defaults.suits_kinship(config.model):
+    if config.optimizer.kinship and not defaults.suits_ngram_embeddings(config.model):
         raise UsageError(
-            "NgramEmbeddings needs a Transformer with one table of embeddings. Use --set optimizer.kinship=0."
+            "N-gram embeddings need a Transformer with one table of embeddings. Use --set optimizer.kinship=0."
         )
-    if config.to and method != "supervised":
-        raise UsageError(f"{method} training cannot learn only the way into {config.to}. Use --method supervised.")
     return config
 
 
-def changes(saved: Config, wanted: Config) -> list[str]:
+def changes(saved: Config, wanted: Config) -> dict[str, str]:
     """What the user has changed since a run began: an input, or a setting that was named then or is named now."""
     old, new = (dict(flattened(msgspec.to_builtins(config))) for config in (saved, wanted))
     named = {*saved.inputs.asked, *wanted.inputs.asked, *_FIXED, *(key for key in new if key.startswith("inputs."))}
-    keys = (key for key in new if key in named and key != "inputs.asked")
-    return [f"{key} was {old[key]!r}, now {new[key]!r}" for key in keys if old[key] != new[key]]
+    keys = (key for key in new if key in named and key not in ("inputs.asked", "recipe"))
+    return {key: f"{key} was {old[key]!r}, now {new[key]!r}" for key in keys if old[key] != new[key]}
 
 
 def read_config(path: Path) -> Config:
