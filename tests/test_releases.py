@@ -45,8 +45,10 @@ def test_an_unfinished_run_resumes_from_its_own_settings_to_where_the_unbroken_o
     assert ours["loss"] == pytest.approx(theirs["loss"], abs=0.03)  # dropout and rounding follow the processor
 
 
-def test_a_finished_run_is_left_alone_and_a_real_change_is_named(nmtkit):
+def test_a_finished_run_is_left_alone_or_carried_on_and_a_real_change_is_named(nmtkit):
     assert "finished already" in nmtkit("train", "data", *OPTIONS, "--overwrite-changed", "-o", "finished").err
+    longer = [64 if word == 48 else word for word in OPTIONS]
+    assert "Resuming at step 48" in nmtkit("train", "data", *longer, "-o", "finished").err
     nmtkit.refuses("train", "data", *OPTIONS, "--seed", 2, "-o", "unfinished", saying="seed was 1, now 2")
 
 

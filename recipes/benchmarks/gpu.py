@@ -2,7 +2,8 @@
 
     python recipes/benchmarks/gpu.py EUROPARL MULTI30K
 
-Each is a folder of English-French train and test files. Training is timed through the batch sampler and the update, so noise,
+Each is a folder of English-French train and test files.
+Training is timed through the sampler and the update, so noise,
 back-translation and batching count. Decoding has random weights and outputs of 30 pieces.
 """
 

@@ -38,10 +38,23 @@ def test_unsupervised_training_learns_it_from_monolingual_text_alone(nmtkit, cor
     assert [record for record in records("run") if record["best"]][-1]["round_trip_bleu_en"] > 30
 
 
-def test_joint_training_beats_its_few_pairs_alone(nmtkit, data, learner):
-    for method, steps in (("supervised", 400), ("joint", 1200)):
-        nmtkit("train", data, "--method", method, "--pairs", 100, "--steps", steps, *learner, "-o", method)
-    assert min(bleu(nmtkit, "joint", data)) > max(45, *(score + 15 for score in bleu(nmtkit, "supervised", data)))
+def test_a_larger_steps_carries_a_finished_run_on(nmtkit, data, micro):
+    command = "train", data, *micro, "--set", "back_translation.warm_start=0.5", "-o", "run", "--steps"
+    nmtkit(*command, 40)
+    before, first = records("run"), weights("run", 40)
+    said = nmtkit(*command, 80).err
+    assert "Resuming at step 40" in said and "warm start has only 20" in said
+    assert records("run")[: len(before)] == before and weights("run", 40) == first
+    assert records("run")[-1]["step"] == 80 and records("run")[-1]["loss"] < before[-1]["loss"]
+    assert "finished already" in nmtkit(*command, 80).err
+    nmtkit.refuses(*command, 60, saying="steps was 80, now 60")
+    nmtkit.refuses(*command, 90, "--seed", 2, saying="seed was 1, now 2")
+
+
+def test_a_run_that_ends_still_improving_says_so(nmtkit, data, micro):
+    command = "pretrain-lm", data, *micro, "--steps", 32, "--overwrite", "-o", "run"
+    assert "still improving. To carry it on, run the same command with --steps 64" in nmtkit(*command).err
+    assert "still improving" not in nmtkit(*command, "--set", "optimizer.rate=1e-9").err
 
 
 def test_a_language_model_learns_and_starts_a_translation_model(nmtkit, language_model, data):

@@ -23,6 +23,7 @@ from nmtkit.training.loop.progress import Progress
 from nmtkit.training.objectives.generation import Generator
 from nmtkit.training.settings.config import Config
 
+type Reads = Literal["pairs", "mono", "word list"]
 _SAMPLE_TOKENS = 3_000_000
 
 
@@ -68,7 +69,7 @@ class Setup:
 class Objective[Made: Batch](ABC):
     title: ClassVar[str]  # for people
     name: ClassVar[str]  # seeds its shuffle and keys the resume state, so it never changes
-    reads: ClassVar[Literal["pairs", "mono", "word list"]]
+    reads: ClassVar[Reads]
 
     setup: Setup
     direction: Direction

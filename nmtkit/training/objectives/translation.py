@@ -1,19 +1,21 @@
 """Learning from real pairs: of sentences, or of words."""
 
 from collections.abc import Mapping
+from typing import ClassVar
 
 import numpy as np
 
 from nmtkit.text.languages import Direction
 from nmtkit.training.data.batches import Examples
 from nmtkit.training.data.texts import Dataset, Texts
-from nmtkit.training.objectives.base import Objective
+from nmtkit.training.objectives.base import Objective, Reads
 
 _MOST_WORD_SHARE = 0.1
 
 
 class Translation(Objective[Examples]):
-    title, name, reads = "translation", "Translation", "pairs"
+    title, name = "translation", "Translation"
+    reads: ClassVar[Reads] = "pairs"
 
     @staticmethod
     def texts(texts: Texts) -> Mapping[Direction, Dataset]:
