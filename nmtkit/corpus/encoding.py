@@ -56,7 +56,10 @@ class Sample:
 
 
 def encode(text: Text, words: Stored, folder: Path, fingerprint: str, pool: ProcessPool) -> tuple[Stored, np.ndarray]:
-    """The kept rows' ids in the vocabulary saved in `folder`, and their lengths. Moses has had its turn."""
+    """The kept rows' ids in the vocabulary saved in `folder`, and their lengths.
+
+    If Moses is on, `words` is already tokenised, so it is not applied again.
+    """
     spool, lengths, done = Spool(folder=folder), np.empty((len(text), len(text.languages)), np.int32), 0
     blocks = ((block, folder, fingerprint) for block in words.blocks(text.kept))
     for block in _shown("encoding", text, pool.map(_encoded, blocks)):
@@ -82,16 +85,16 @@ def _encoded(block: pa.Table, folder: Path, fingerprint: str) -> pa.Table:
 
 
 def encode_by_word(vocabulary: Vocabulary, lines: list[str], language: str) -> Ragged:
-    """Like `encode_prepared`, but each distinct word is cut once. No piece that we learn reaches across a space."""
+    """Like `encode_prepared`, but each distinct word is cut once. No subword that we learn reaches across a space."""
     if vocabulary.settings.segmenter != "subwords" or any(SPACE in line for line in lines):
         return vocabulary.encode_prepared(lines, language, threads=1)
     words = pc.split_pattern(pa.array([line or None for line in lines], pa.string()), " ")
     numbered = words.flatten().dictionary_encode()
     distinct = numbered.dictionary.to_pylist()
-    # Between two spaces lies an empty word, which is one piece; a lone space gives that piece twice.
-    pieces = vocabulary.encode_prepared([word or " " for word in distinct], language, threads=1)
-    pieces = pieces.keep(np.array(list(map(bool, distinct)), bool)[pieces.rows] | (pieces.positions == 0))
-    return Ragged(numbered.indices.to_numpy(), words.offsets.to_numpy()).expand(pieces)
+    # Between two spaces lies an empty word, which is one subword; a lone space gives that subword twice.
+    subwords = vocabulary.encode_prepared([word or " " for word in distinct], language, threads=1)
+    subwords = subwords.keep(np.array(list(map(bool, distinct)), bool)[subwords.rows] | (subwords.positions == 0))
+    return Ragged(numbered.indices.to_numpy(), words.offsets.to_numpy()).expand(subwords)
 
 
 def ragged(column: pa.ChunkedArray) -> Ragged:

@@ -1,4 +1,4 @@
-"""Marian's pieces: a SentencePiece model for each language, and one list that numbers the pieces of both."""
+"""Marian's subwords: a SentencePiece model for each language, and one list that numbers the subwords of both."""
 
 import msgspec
 import sentencepiece
@@ -15,13 +15,13 @@ class Stored(msgspec.Struct):
 class Marian:
     def __init__(self, model: bytes) -> None:
         stored = msgspec.msgpack.decode(model, type=Stored)
-        self._pieces, self._openings = stored.pieces, stored.openings
+        self._subwords, self._openings = stored.pieces, stored.openings
         self._models = {x: sentencepiece.SentencePieceProcessor(model_proto=data) for x, data in stored.models.items()}
-        self._numbers = {piece: number for number, piece in enumerate(self._pieces) if number >= SPECIALS}
+        self._numbers = {subword: number for number, subword in enumerate(self._subwords) if number >= SPECIALS}
         self._silent = {*range(SPECIALS), *(number for opening in self._openings.values() for number in opening)}
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return len(self._subwords)
 
     def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
         if language is None:
@@ -33,12 +33,12 @@ class Marian:
 
     def _ids(self, lines: list[str], language: str, threads: int) -> list[list[int]]:
         rows = self._models[language].encode(lines, out_type=str, num_threads=threads)
-        return [[self._numbers.get(piece, UNKNOWN) for piece in row] for row in rows]
+        return [[self._numbers.get(subword, UNKNOWN) for subword in row] for row in rows]
 
     def decode(self, ids: list[int]) -> str:
-        pieces = [self._pieces[number] for number in ids if number not in self._silent]
-        # A piece of the other language comes back as it is, with its sign for a space.
-        return list(self._models.values())[-1].decode(pieces).replace(SPACE, " ").strip() if pieces else ""
+        subwords = [self._subwords[number] for number in ids if number not in self._silent]
+        # A subword of the other language comes back as it is, with its sign for a space.
+        return list(self._models.values())[-1].decode(subwords).replace(SPACE, " ").strip() if subwords else ""
 
-    def piece(self, number: int) -> str:
-        return self._pieces[number]
+    def subword(self, number: int) -> str:
+        return self._subwords[number]

@@ -1,4 +1,4 @@
-"""Ways of cutting prepared text into numbered pieces. Each is built from the bytes of `vocabulary.model`."""
+"""Ways of cutting prepared text into numbered subwords. Each is built from the bytes of `vocabulary.model`."""
 
 from typing import Protocol
 
@@ -6,7 +6,7 @@ import sentencepiece
 
 PAD, UNKNOWN, MASK, END = range(4)  # END is `</s>`, which also starts a translation
 SPECIALS = 4
-SPACE = "▁"  # how a piece writes the space before it
+SPACE = "▁"  # how a subword writes the space before it
 
 
 class Segmenter(Protocol):
@@ -16,40 +16,40 @@ class Segmenter(Protocol):
 
     def decode(self, ids: list[int]) -> str: ...
 
-    def piece(self, number: int) -> str: ...
+    def subword(self, number: int) -> str: ...
 
 
 class Subwords:
-    """SentencePiece, with bytes for what its pieces cannot spell, so that no text is lost."""
+    """SentencePiece, with bytes for what its subwords cannot spell, so that no text is lost."""
 
     def __init__(self, model: bytes) -> None:
-        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
 
     def __len__(self) -> int:
-        return self._pieces.get_piece_size()
+        return self._processor.get_piece_size()
 
     def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
-        rows = self._pieces.encode(lines, num_threads=threads)
+        rows = self._processor.encode(lines, num_threads=threads)
         for number, line in enumerate(lines):
             if SPACE in line:
                 rows[number] = self._encode_space_signs(line)
         return rows
 
     def _encode_space_signs(self, line: str) -> list[int]:
-        """Spell each literal `▁` in bytes, since as a piece it would come back as a space."""
-        sign = [self._pieces.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE.encode()]
+        """Spell each literal `▁` in bytes, since as a subword it would come back as a space."""
+        sign = [self._processor.piece_to_id(f"<0x{byte:02X}>") for byte in SPACE.encode()]
         first, *rest = line.split(SPACE)
-        ids = self._pieces.encode(first)
+        ids = self._processor.encode(first)
         for part in rest:
-            # No piece holds a line break, so one in front takes the opening space that every text is given.
-            ids += sign + self._pieces.encode("\n" + part)[2:]
+            # SentencePiece adds a space to the start. A line break keeps it out of the first word; drop both.
+            ids += sign + self._processor.encode("\n" + part)[2:]
         return ids
 
     def decode(self, ids: list[int]) -> str:
-        return self._pieces.decode(ids) if ids else ""
+        return self._processor.decode(ids) if ids else ""
 
-    def piece(self, number: int) -> str:
-        return self._pieces.id_to_piece(number)
+    def subword(self, number: int) -> str:
+        return self._processor.id_to_piece(number)
 
 
 class Words:
@@ -69,5 +69,5 @@ class Words:
     def decode(self, ids: list[int]) -> str:
         return " ".join(self._words[number] for number in ids)
 
-    def piece(self, number: int) -> str:
+    def subword(self, number: int) -> str:
         return ("<pad>", "<unk>", "<mask>", "</s>")[number] if number < SPECIALS else SPACE + self._words[number]

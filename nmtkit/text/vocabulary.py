@@ -94,7 +94,7 @@ class Vocabulary:
         return self.encode_prepared([self.settings.prepare(line, language) for line in lines], language, threads)
 
     def encode_prepared(self, lines: list[str], language: str | None = None, threads: int | None = None) -> Ragged:
-        """Only Marian's pieces depend on the language; without one, it takes the shorter spelling of each line."""
+        """Only Marian's subwords depend on the language; without one, it takes the shorter spelling of each line."""
         threads = 1 if len(lines) < 500 else threads or os.process_cpu_count() or 1
         return Ragged.from_rows(self._segmenter.encode(lines, language, threads))
 
@@ -105,7 +105,7 @@ class Vocabulary:
         return [self.settings.finish(line, language) for line in self.decode_prepared(rows)]
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
-        return [self._segmenter.piece(int(number)) for number in ids]
+        return [self._segmenter.subword(int(number)) for number in ids]
 
     def save(self, folder: Path) -> None:
         files.write_bytes(folder / MODEL_FILE, self.model)

@@ -1,8 +1,9 @@
-"""Text as XLM's scripts prepare it: Moses with nothing held back, then fastBPE's codes."""
+"""Text as XLM's scripts prepare it: plain Moses, which may split a word at its marks, then fastBPE's codes."""
 
 import re
 import unicodedata
 from functools import cache
+from itertools import filterfalse
 from typing import Any, Literal
 
 import msgspec
@@ -50,27 +51,30 @@ class Stored(msgspec.Struct):
 class Codes:
     def __init__(self, model: bytes) -> None:
         stored = msgspec.msgpack.decode(model, type=Stored)
-        self._pieces = stored.pieces
+        self._subwords = stored.pieces
         # A merge may pass through, or end in, a symbol that the dictionary lacks. Those are numbered after it.
         symbols = dict.fromkeys([*stored.pieces, *(part for a, b in stored.merges for part in (a, b, a + b))])
         numbers = {symbol: number for number, symbol in enumerate(symbols)}
         self._tokenizer = tokenizers.Tokenizer(
-            tokenizers.models.BPE(numbers, stored.merges, unk_token=self._pieces[UNKNOWN], end_of_word_suffix=WORD_END)
+            tokenizers.models.BPE(
+                numbers, stored.merges, unk_token=self._subwords[UNKNOWN], end_of_word_suffix=WORD_END
+            )
         )
         self._tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return len(self._subwords)
 
     def encode(self, lines: list[str], language: str | None, threads: int) -> list[list[int]]:
         size = len(self)
         return [[n if n < size else UNKNOWN for n in self._tokenizer.encode(line).ids] for line in lines]
 
     def decode(self, ids: list[int]) -> str:
-        pieces = (self._pieces[number] for number in ids)
-        return "".join(piece for piece in pieces if not RESERVED.fullmatch(piece)).replace(WORD_END, " ").strip()
+        subwords = (self._subwords[number] for number in ids)
+        return "".join(filterfalse(RESERVED.fullmatch, subwords)).replace(WORD_END, " ").strip()
 
-    def piece(self, number: int) -> str:
-        """As XLM writes it, with `` inside a word."""
-        piece = self._pieces[number]
-        return piece.removesuffix(WORD_END) if piece.endswith(WORD_END) or RESERVED.fullmatch(piece) else piece + ""
+    def subword(self, number: int) -> str:
+        """As XLM writes it, with `@@` inside a word."""
+        subword = self._subwords[number]
+        is_last = subword.endswith(WORD_END) or RESERVED.fullmatch(subword)
+        return subword.removesuffix(WORD_END) if is_last else subword + "@@"
