@@ -7,7 +7,7 @@ from nmtkit.cli import options
 from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.runtime.progress import counted, say
 from nmtkit.text import languages
-lazy from nmtkit.corpus import toy
+lazy from nmtkit.corpus import sources, toy
 lazy from nmtkit.corpus.downloads import folder, opus
 lazy from nmtkit.corpus.downloads.cache import Cache
 lazy from nmtkit.corpus.downloads.names import parse
@@ -23,7 +23,7 @@ def corpus(
         ),
     ],
     output: Annotated[Path | None, Option("--output", "-o", metavar="DIR", help="The corpus folder.")] = None,
-    langs: Annotated[str, Option(metavar="A,B", help="The two languages.")] = "en,fr",
+    langs: Annotated[str, Option(metavar="A,B", help="The two languages. Of toy: two or all of en,fr,fx.")] = "en,fr",
     pairs: Annotated[int | None, Option(min=0, metavar="N", help="Of toy: training pairs. Default: 2000.")] = None,
     mono: Annotated[
         int | None, Option(min=0, metavar="N", help="Of toy: monolingual sentences a language. Default: 6000.")
@@ -48,8 +48,9 @@ def corpus(
 ) -> None:
     """Make a corpus folder: generated, or from public corpora.
 
-    `toy` is generated from a grammar, offline, with its true word alignments in *.links. The others are downloaded
-    once, checked and joined, and their licences and citations are printed. `opus` alone lists what OPUS has.
+    `toy` is generated from a grammar, offline, with its true word alignments in *.links; its fx is a made-up relative
+    of French. The others are downloaded once, checked and joined, and their licences and citations are printed. `opus`
+    alone lists what OPUS has.
 
     \b
       nmtkit corpus toy -o corpus
@@ -57,22 +58,23 @@ def corpus(
       nmtkit corpus opus --langs en,kk
       nmtkit corpus opus/Tatoeba news-crawl/2018 valid=wmt19/dev wmt19 --langs en,kk -o corpus
     """
-    pair = languages.parse_pair(langs)
     if names == ["opus"] and not output:
+        pair = languages.parse_pair(langs)
         if not (releases := opus.releases(Cache.at(cache, mirror), pair)):
             raise InputError(f"OPUS has no corpus for {'-'.join(pair)}. Check --langs.")
         print(opus.listing(releases))
     elif not output:
         raise UsageError("Name the folder to write: -o DIR.")
     elif names == ["toy"]:
-        if pair != ("en", "fr"):
-            raise UsageError("toy has only the languages en and fr.")
+        codes = sources.parse_languages(langs)
         pairs, mono = 2000 if pairs is None else pairs, 6000 if mono is None else mono
-        toy.write(output, pairs, mono, 300 if held_out is None else held_out, seed, overwrite)
-        say(f"Wrote {pairs:,} generated pairs and {mono:,} monolingual sentences a language to {output}.")
+        toy.write(output, codes, pairs, mono, 300 if held_out is None else held_out, seed, overwrite)
+        each = " for each two languages" if len(codes) > 2 else ""
+        say(f"Wrote {pairs:,} generated pairs{each} and {mono:,} monolingual sentences a language to {output}.")
     elif pairs is not None or mono is not None:
         raise UsageError("--pairs and --mono belong to toy. To use less, see train --pairs and preprocess --max-mono.")
     else:
+        pair = languages.parse_pair(langs)
         requests = [parse(name, pair) for name in names]
         written = folder.write(requests, pair, output, Cache.at(cache, mirror), held_out, seed, overwrite)
         for name, lines in written.items():

@@ -4,19 +4,20 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from nmtkit.cli import options
-from nmtkit.runtime.errors import InputError, UsageError
-from nmtkit.runtime.progress import say, warn
-from nmtkit.text import languages
-lazy from nmtkit.corpus import prepare, sources
-lazy from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary
+from nmtkit.runtime.progress import say
+lazy from nmtkit.api import preparing
 
 
 def preprocess(
-    langs: Annotated[str, Option(metavar="A,B", help="The two languages, in either order.")],
+    langs: Annotated[str, Option(metavar="A,B,...", help="Two or more languages, in any order.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DATA", help="The data folder to write.")],
-    folder: Annotated[Path | None, Argument(metavar="[DIR]", help="Holds {train,valid,test,mono}.LANG.")] = None,
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="Holds {train,valid,test,mono}.LANG, or a subfolder A-B of them.")
+    ] = None,
     train: Annotated[list[Path] | None, Option(metavar="PATH", help="A prefix, or a table file. Repeats.")] = None,
-    valid: Annotated[Path | None, Option(metavar="PATH", help="Default: 5% of train, at most 1,000 pairs.")] = None,
+    valid: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Repeats. Default: 5% of each pair's train, at most 1,000.")
+    ] = None,
     test: Annotated[list[str] | None, Option(metavar="[NAME=]PATH", help="A test set. Repeats.")] = None,
     mono: Annotated[list[str] | None, Option(metavar="LANG=FILE", help="Monolingual text. Repeats.")] = None,
     columns: Annotated[
@@ -24,8 +25,8 @@ def preprocess(
     ] = None,
     unpair: Annotated[bool, Option("--unpair", help="Also make non-parallel monolingual text from train.")] = False,
     max_mono: Annotated[int | None, Option(min=1, metavar="N", help="Sample this many lines of --mono text.")] = None,
-    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Drop training sentences with more pieces.")] = 254,
-    vocab_size: Annotated[int | None, Option(metavar="N", help="Pieces at most. Default: by the text's size.")] = None,
+    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Drop training sentences with more tokens.")] = 254,
+    vocab_size: Annotated[int | None, Option(metavar="N", help="Subwords at most. Default: by text size.")] = None,
     vocab_type: Annotated[
         Literal["bpe", "unigram", "word"] | None,
         Option(help="Default: bpe. word implies --moses."),
@@ -44,40 +45,13 @@ def preprocess(
 
     \b
       nmtkit preprocess corpus --langs en,fr -o data
+      nmtkit preprocess sorbian --langs de,hsb,dsb -o data
       nmtkit preprocess --train pairs.tsv --columns en=1,kk=2 --langs en,kk -o data
       nmtkit preprocess --mono en=news.en.gz --mono gu=news.gu.gz --test wmt=newstest --langs en,gu -o data
     """
-    pair = languages.parse_pair(langs)
-    if vocab and (vocab_size or vocab_type or moses or lowercase or truecase):
-        raise UsageError("--vocab brings its own size, type and text settings. Leave those options out.")
-    if lowercase and truecase:
-        raise UsageError("--lowercase leaves no case for --truecase to keep. Use one of them.")
-    settings = prepare.Options(
-        unpair, max_mono, max_tokens, vocab_size, vocab_type or "bpe", moses, lowercase, truecase, seed,
-        sources.parse_columns(columns, pair),
+    prepared = preparing.preprocess(
+        folder, langs=langs, output=output, train=train, valid=valid, test=test, mono=mono, columns=columns,
+        unpair=unpair, max_mono=max_mono, max_tokens=max_tokens, vocab_size=vocab_size, vocab_type=vocab_type,
+        vocab=vocab, moses=moses, lowercase=lowercase, truecase=truecase, seed=seed,
     )  # fmt: skip
-    found = sources.find(folder, pair, train or (), valid, test or (), mono or ())
-    lacking = [language for language, paths in found.mono.items() if not paths]
-    if lacking and not unpair and (lone := [str(path) for paths in found.mono.values() for path in paths]):
-        warn(
-            f"training will pass over {', '.join(lone)}, as it needs monolingual text in {' and '.join(lacking)} too. "
-            f"Add --mono {lacking[0]}=FILE, or --unpair."
-        )
-    manifest = prepare.prepare(found, pair, output, settings, _existing_vocabulary(vocab, pair) if vocab else None)
-    for name, counts in manifest.counts.items():
-        say(
-            f"{name}: {counts.kept:,} kept"
-            + (f"; dropped {prepare.describe(counts.dropped)}" if counts.dropped else "")
-        )
-    fewer = f" (the text does not support {vocab_size:,})" if vocab_size and manifest.pieces < vocab_size else ""
-    say(f"vocabulary: {manifest.pieces:,} pieces{fewer}")
-
-
-def _existing_vocabulary(path: Path, pair: tuple[str, str]) -> Vocabulary:
-    model = next((file for pattern in ("", "checkpoints/step-*/") for file in path.glob(pattern + MODEL_FILE)), None)
-    if model is None:
-        raise InputError(f"{path} holds no vocabulary. Give --vocab a data folder, a run or a checkpoint.")
-    vocabulary = Vocabulary.load(model.parent)
-    for language in pair:
-        languages.require(language, vocabulary.languages, str(path))
-    return vocabulary
+    say(str(prepared))

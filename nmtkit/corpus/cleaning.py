@@ -66,6 +66,10 @@ class Text:
     def longest(self) -> np.ndarray:
         return self.index["characters"].max(1)
 
+    def side(self, language: str) -> np.ndarray:
+        """One language's column of the index."""
+        return self.index[:, self.languages.index(language)]
+
     def spread(self, mask: np.ndarray) -> np.ndarray:
         """A mask over the kept rows as one over all."""
         spread = np.zeros_like(self.kept)
@@ -85,9 +89,9 @@ class Text:
         if keys := [other.index["key"].ravel() for other in others]:
             self.drop("in_valid_or_test", among(self.index["key"], np.concatenate(keys)).max(1))
 
-    def drop_by_length(self, pieces: np.ndarray, most: int) -> None:
-        """`pieces` has the length of each side of each kept row."""
-        longest, shortest = pieces.max(1), pieces.min(1)
+    def drop_by_length(self, lengths: np.ndarray, most: int) -> None:
+        """`lengths` has the number of subwords on each side of each kept row."""
+        longest, shortest = lengths.max(1), lengths.min(1)
         unwanted = {
             "blank": self.spread(shortest == 0),  # Moses removes control characters
             "too_long": self.spread(longest > most),
@@ -99,12 +103,19 @@ class Text:
     def sample(self, most: int, seed: int) -> None:
         self.drop("over_max_mono", self.spread(np.random.default_rng(seed).permutation(len(self)) >= most))
 
-    def hold_out(self, seed: int, most_characters: int) -> Iterator[pa.Table]:
-        """Take a seeded share for validation, from the rows short enough to be trained on."""
+    def hold_out(self, seed: int, most_characters: int, earlier: Sequence[Text]) -> Iterator[pa.Table]:
+        """Take a seeded share for validation, from the rows short enough to be trained on.
+
+        Rows with a sentence held out `earlier` go first. Else each pair of a multi-way corpus would cost all a share.
+        """
         count = min(max(1, round(_HELD_OUT_SHARE * len(self))), _HELD_OUT_MOST)
         order = np.random.default_rng(seed).permutation(np.flatnonzero(self.kept))
+        fresh = np.ones_like(self.kept)
+        for language in self.languages:
+            if keys := [other.side(language)["key"] for other in earlier if language in other.languages]:
+                fresh &= ~among(self.side(language)["key"], np.concatenate(keys))
         chosen = np.zeros_like(self.kept)
-        chosen[order[np.argsort((self.longest > most_characters)[order], kind="stable")[:count]]] = True
+        chosen[order[np.lexsort((fresh[order], (self.longest > most_characters)[order]))[:count]]] = True
         self.drop("held_out", chosen)
         return self.written.blocks(chosen)
 
@@ -139,14 +150,27 @@ def among(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     return found
 
 
-def unpair(keys: np.ndarray, seed: int) -> np.ndarray:
-    """The side that each pair gives. Pairs that share a sentence give the same, so none meets its translation."""
-    families = _families(keys)
+def unpair(pairs: Sequence[Text], seed: int) -> list[np.ndarray]:
+    """For the kept rows of each text, a mask of the side that becomes monolingual text.
+
+    Rows that share a sentence, in any of the texts, are a family. It gives one language, so no sentence meets its
+    translation. The families are shuffled: of those with n languages, the first n-th give the first, and so on.
+    """
+    families = _families(np.concatenate([text.index["key"][text.kept] for text in pairs]))
     sizes = np.bincount(families)
     order = np.random.default_rng(seed).permutation(np.flatnonzero(sizes))
-    sides = np.zeros(len(sizes), np.int8)
-    sides[order] = 2 * np.cumsum(sizes[order]) - sizes[order] >= len(keys)
-    return sides[families]
+    position = np.zeros(len(sizes))  # of each family's middle, from 0 to 1
+    position[order] = (np.cumsum(sizes[order]) - sizes[order] / 2) / len(families)
+
+    languages = sorted({language for text in pairs for language in text.languages})
+    columns = [[languages.index(language) for language in text.languages] for text in pairs]
+    members = np.split(families, np.cumsum([len(text) for text in pairs])[:-1])
+    present = np.zeros((len(sizes), len(languages)), bool)
+    for rows, sides in zip(members, columns, strict=True):
+        present[np.ix_(rows, sides)] = True
+    ranks = present.cumsum(1, np.uint16)
+    chosen = (ranks > (position * ranks[:, -1])[:, None]).argmax(1)
+    return [chosen[rows, None] == sides for rows, sides in zip(members, columns, strict=True)]
 
 
 def _families(keys: np.ndarray) -> np.ndarray:

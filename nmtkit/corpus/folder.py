@@ -18,7 +18,7 @@ from nmtkit.tables.parallel import Pair
 from nmtkit.tables.parquet import Parquet
 from nmtkit.text.vocabulary import FILES, Vocabulary
 
-VERSION = 1
+VERSION = 2
 MANIFEST_FILE = "manifest.json"
 _TOKENS = "tokens"
 _ROWS_AT_ONCE = 50_000
@@ -32,12 +32,12 @@ class Counts(msgspec.Struct):
 class Manifest(msgspec.Struct):
     languages: tuple[str, ...]  # sorted
     vocabulary: str  # its fingerprint
-    pieces: int
+    pieces: int  # the vocabulary's size
     tokens: str  # a digest of all token ids, by which a resumed run knows its data
     seed: int
     settings: dict[str, Any]
     counts: dict[str, Counts]  # by the name of each Parquet file
-    version: int = VERSION
+    version: int
 
 
 class DataFolder:
@@ -138,9 +138,14 @@ class DataFolder:
         return np.random.default_rng(self.manifest.seed).permutation(count)
 
 
-def file_name(kind: str, pair: Pair, languages: Sequence[str]) -> str:
-    """Of `train` or `valid` text. Only a folder with more than two languages names the pair."""
-    return kind if len(languages) == 2 else f"{kind}.{'-'.join(sorted(pair))}"
+def version_for(languages: Sequence[str]) -> int:
+    """The oldest format that holds them, so that earlier releases still read a folder of two languages."""
+    return 1 if len(languages) == 2 else 2
+
+
+def file_name(kind: str, held: Sequence[str], languages: Sequence[str]) -> str:
+    """Of text in a pair or in one language: `train.de-en`, `mono.de`. A file with all `languages` names none."""
+    return kind if len(held) == len(languages) else f"{kind}.{'-'.join(sorted(held))}"
 
 
 def token_files(folder: Path, name: str, language: str) -> tuple[Path, Path]:

@@ -3,27 +3,28 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.corpus import encoding, folder, writing
+from nmtkit.corpus import encoding, folder, headers, writing
 from nmtkit.corpus.cleaning import Stored, Text, among, repeated, unpair
 from nmtkit.corpus.folder import Counts, Manifest
-from nmtkit.corpus.sources import Files, Sources
+from nmtkit.corpus.sources import Files, Languages, Sources, direction
 from nmtkit.runtime import files, progress
 from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.runtime.process_pool import ProcessPool
-from nmtkit.tables import parallel
-from nmtkit.tables.columns import Columns
-from nmtkit.tables.parallel import Pair
+from nmtkit.tables import arrow, parallel
 from nmtkit.text import learning
 from nmtkit.text.vocabulary import TextSettings, Vocabulary
 
+type Texts = dict[Languages, Text]  # by pair, or by one language for monolingual text
+
 # To judge a line's length before there is a vocabulary: a usual figure, and one that no text reaches.
-_CHARACTERS_PER_PIECE, _MOST_CHARACTERS_PER_PIECE = 4, 100
+_CHARACTERS_PER_SUBWORD, _MOST_CHARACTERS_PER_SUBWORD = 4, 100
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,22 @@ class Options:
 
 
 class _Share(NamedTuple):
-    """The rows that one text gives to a file of the folder."""
+    """The rows that one text gives to a training file of the folder."""
 
     text: Text
     rows: np.ndarray
-    tokens: Stored | None = None
+    tokens: Stored
 
 
-def prepare(
-    sources: Sources, pair: Pair, place: Path, options: Options, vocabulary: Vocabulary | None = None
-) -> Manifest:
-    if options.unpair and not sources.train:
+type _Shares = dict[Languages, list[_Share]]
+
+
+def prepare(sources: Sources, place: Path, options: Options, vocabulary: Vocabulary | None = None) -> Manifest:
+    languages = sources.languages
+    if options.unpair and all(len(key) == 1 for key in sources.training):
         raise UsageError("--unpair makes monolingual text from parallel text, and none was given. Leave it out.")
     if vocabulary is not None:
-        vocabulary.require_languages(pair, "--langs")
+        vocabulary.require_languages(languages, "--langs")
     for path in (place, *writing.replaceable(place)):
         files.refuse_overwriting(path, sources.paths)
     for path in sources.paths:
@@ -63,108 +66,114 @@ def prepare(
         staged = scratch / "data"
         staged.mkdir()
         with ProcessPool() as pool:
-            training, held_out = _read(sources, pair, options, staged, pool)
-            vocabulary, shares = _encode(training, pair, options, vocabulary, staged, pool)
+            training, held_out = _read(sources, options, staged, pool)
+            _clean(training, held_out, options, staged, pool)
+            _refuse_empty(training, sources)
+            vocabulary, shares = _encode(training, languages, options, vocabulary, staged, pool)
         _refuse_empty(training, sources)
         if options.unpair:
-            _add_unpaired(shares, options.seed)
-        shares |= {name: [_Share(text, text.kept)] for name, text in held_out.items()}
+            _add_unpaired(shares, languages, options.seed)
+        counts = {
+            _training_name(key, languages): Counts(
+                _count(found), dict(training[key].dropped if key in training else {})
+            )
+            for key, found in shares.items()
+        }
         manifest = Manifest(
-            pair,
+            languages,
             vocabulary.fingerprint,
             len(vocabulary),
-            _write(staged, shares, pair),
+            _write_training(staged, shares, languages),
             options.seed,
             asdict(options) | {key: getattr(vocabulary.settings, key) for key in ("moses", "lowercase", "truecase")},
-            {
-                name: Counts(_count(found), dict(training[name].dropped) if name in training else {})
-                for name, found in shares.items()
-            },
+            counts | _write_held_out(staged, held_out, languages),
+            folder.version_for(languages),
         )
         files.write_record(staged / folder.MANIFEST_FILE, manifest)
         writing.publish(staged, place)
     return manifest
 
 
-def _read(
-    sources: Sources, pair: Pair, options: Options, scratch: Path, pool: ProcessPool
-) -> tuple[dict[str, Text], dict[str, Text]]:
-    """The cleaned training text and the untouched validation and test text, each by the name of its file."""
+def _read(sources: Sources, options: Options, scratch: Path, pool: ProcessPool) -> tuple[Texts, dict[str, Texts]]:
+    """The training text, and the validation and test sets by name."""
 
-    def blocks(found: Sequence[Files], languages: Sequence[str]) -> Iterator[pa.Table]:
+    def blocks(key: Languages, found: Sequence[Files]) -> Iterator[pa.Table]:
         for paths in found:
             with progress.bar(f"reading {paths[0].name}", None) as advance:
-                for block in parallel.blocks(paths, Columns(languages, options.columns)):
+                for block in parallel.blocks(paths, headers.columns_for(key, options.columns)):
                     advance(len(block))
                     yield block
 
-    def read(found: Sequence[Files], languages: Sequence[str]) -> Text:
-        return Text(languages, blocks(found, languages), scratch, pool)
+    def read(given: Mapping[Languages, Sequence[Files]]) -> Texts:
+        return {key: Text(key, blocks(key, found), scratch, pool) for key, found in given.items()}
 
-    given = ({"valid": sources.valid} if sources.valid else {}) | sources.tests
-    held_out = {name: read([paths], pair) for name, paths in given.items()}
-    for name, text in held_out.items():
-        if text.blank.all():
-            raise InputError(f"{' and '.join(map(str, given[name]))} hold no sentence pair. Give other {name} text.")
-    training = {"train": read(sources.train, pair)} if sources.train else {}
-    training |= {f"mono.{x}": read([[path] for path in paths], [x]) for x, paths in sources.mono.items() if paths}
+    held_out = {name: read(given) for name, given in sources.held_out.items()}
+    for name, texts in held_out.items():
+        for pair, text in texts.items():
+            if text.blank.all():
+                paths = " and ".join(str(path) for found in sources.held_out[name][pair] for path in found)
+                raise InputError(f"{paths} hold no sentence pair. Give other {name} text.")
+    return read(sources.training), held_out
+
+
+def _clean(training: Texts, held_out: dict[str, Texts], options: Options, scratch: Path, pool: ProcessPool) -> None:
+    """Drop unwanted training rows, and move some to `held_out` for each pair or language with no validation text."""
     for text in training.values():
         text.drop_blank_and_repeated()
-        text.drop_seen(held_out.values())
-    if not sources.valid:
-        donors = {"valid": "train"} if sources.train else {f"valid.{x}": f"mono.{x}" for x in pair}
-        for name, donor in donors.items():
-            rows = training[donor].hold_out(options.seed, _CHARACTERS_PER_PIECE * options.max_tokens)
-            held_out[name] = Text(training[donor].languages, rows, scratch, pool)
-        for text in training.values():
-            text.drop_seen(held_out[name] for name in donors)
-    for name, text in training.items():
-        if options.max_mono and name != "train":
+        text.drop_seen(other for texts in held_out.values() for other in texts.values())
+    taken: list[Text] = []
+    for key, text in training.items():  # pairs come first, and their validation text serves both languages
+        if not any(set(key) <= set(other) for other in held_out.get("valid", ())):
+            rows = text.hold_out(options.seed, _CHARACTERS_PER_SUBWORD * options.max_tokens, taken)
+            taken.append(Text(key, rows, scratch, pool))
+            held_out.setdefault("valid", {})[key] = taken[-1]
+    for key, text in training.items():
+        text.drop_seen(taken)
+        if options.max_mono and len(key) == 1:
             text.sample(options.max_mono, options.seed)
-        text.drop("too_long", text.longest > _MOST_CHARACTERS_PER_PIECE * options.max_tokens)
-    _refuse_empty(training, sources)
-    return training, held_out
+        text.drop("too_long", text.longest > _MOST_CHARACTERS_PER_SUBWORD * options.max_tokens)
 
 
 def _encode(
-    training: dict[str, Text],
-    pair: Pair,
+    training: Texts,
+    languages: Languages,
     options: Options,
     vocabulary: Vocabulary | None,
     staged: Path,
     pool: ProcessPool,
-) -> tuple[Vocabulary, dict[str, list[_Share]]]:
-    """Learn a vocabulary unless one is given, save it, encode the text, and drop rows by their length in pieces."""
+) -> tuple[Vocabulary, _Shares]:
+    """Learn a vocabulary unless one is given, save it, encode the text, and drop rows by their length in subwords."""
     moses = options.moses or options.vocab_type == "word"  # or "dog." would be a word
-    settings = TextSettings(pair, moses, options.lowercase, options.truecase, keeps_cherokee=options.lowercase)
+    settings = TextSettings(languages, moses, options.lowercase, options.truecase, keeps_cherokee=options.lowercase)
     settings = settings if vocabulary is None else vocabulary.settings
     texts = list(training.values())
     words = [(text, encoding.tokenize(text, staged, pool) if settings.moses else text.written) for text in texts]
     if vocabulary is None:
-        samples = {x: encoding.Sample([w for w in words if x in w[0].languages], x, options.seed) for x in pair}
+        samples = {x: encoding.Sample([w for w in words if x in w[0].languages], x, options.seed) for x in languages}
         characters = sum(int(text.index["characters"].sum(where=text.kept[:, None], dtype=np.int64)) for text in texts)
         vocabulary = learning.learn(samples, settings, options.vocab_size, options.vocab_type, characters, pool)
     vocabulary.save(staged)
     shares = {}
-    for name, (text, stored) in zip(training, words, strict=True):
+    for text, stored in words:
         tokens, lengths = encoding.encode(text, stored, staged, vocabulary.fingerprint, pool)
         text.drop_by_length(lengths, options.max_tokens)
-        shares[name] = [_Share(text, text.kept, tokens)]
+        shares[text.languages] = [_Share(text, text.kept, tokens)]
     return vocabulary, shares
 
 
-def _add_unpaired(shares: dict[str, list[_Share]], seed: int) -> None:
-    pairs, kept, tokens = shares["train"][0]
-    sides = unpair(pairs.index["key"][kept], seed)
-    for side, language in enumerate(pairs.languages):
-        mono, rows = shares.setdefault(f"mono.{language}", []), pairs.spread(sides == side)
-        lines = pairs.index["text"][rows, side]
-        fresh = ~repeated(lines)
-        for given in mono:
-            fresh &= ~among(lines, given.text.index["text"][given.rows])
-        rows[rows.copy()] = fresh
-        mono.append(_Share(pairs, rows, tokens))
-        if not _count(mono):
+def _add_unpaired(shares: _Shares, languages: Languages, seed: int) -> None:
+    pairs = [found[0] for key, found in shares.items() if len(key) == 2]
+    for (text, _, tokens), chosen in zip(pairs, unpair([share.text for share in pairs], seed), strict=True):
+        for language, given in zip(text.languages, chosen.T, strict=True):
+            mono, rows = shares.setdefault((language,), []), text.spread(given)
+            lines = text.side(language)["text"][rows]
+            fresh = ~repeated(lines)
+            for earlier in mono:
+                fresh &= ~among(lines, earlier.text.side(language)["text"][earlier.rows])
+            rows[rows.copy()] = fresh
+            mono.append(_Share(text, rows, tokens))
+    for language in languages:
+        if not _count(shares[language,]):
             raise InputError(
                 f"--unpair leaves no text for mono.{language}, as all pairs are linked by shared sentences. Give more."
             )
@@ -174,35 +183,52 @@ def _count(shares: Sequence[_Share]) -> int:
     return sum(int(share.rows.sum()) for share in shares)
 
 
-def _write(staged: Path, shares: Mapping[str, Sequence[_Share]], pair: Pair) -> str:
+def _training_name(key: Languages, languages: Languages) -> str:
+    return folder.file_name("train" if len(key) == 2 else "mono", key, languages)
+
+
+def _write_training(staged: Path, shares: _Shares, languages: Languages) -> str:
     """Write the text and the tokens, and return a digest of the tokens."""
     digest = hashlib.sha256()
-    for name, found in shares.items():
-        kind, _, language = name.partition(".")
-        columns = [language] if kind == "mono" else list(found[0].text.languages)
-        blocks = (block.select(columns) for share in found for block in share.text.written.blocks(share.rows))
-        writing.write_text(staged, name, blocks, direction=_direction(name, pair))
-        for x in columns if found[0].tokens else ():
-            ids = (encoding.ragged(block[x]) for _, rows, tokens in found if tokens for block in tokens.blocks(rows))
-            digest.update(writing.write_tokens(staged, name, x, ids))
+    for key, found in shares.items():
+        name = _training_name(key, languages)
+        blocks = (block.select(key) for text, rows, _ in found for block in text.written.blocks(rows))
+        writing.write_text(staged, name, blocks)
+        for language in key:
+            ids = (encoding.ragged(block[language]) for _, rows, tokens in found for block in tokens.blocks(rows))
+            digest.update(writing.write_tokens(staged, name, language, ids))
     return digest.hexdigest()[:16]
 
 
-def _direction(name: str, pair: Pair) -> Pair | None:
-    """A test set whose name ends in `en-gu` or `engu` is for that direction alone."""
-    ways = pair, pair[::-1]
-    return next(((a, b) for a, b in ways if name.lower().endswith((f"-{a}-{b}".lower(), f"-{a}{b}".lower()))), None)
+def _write_held_out(staged: Path, held_out: Mapping[str, Texts], languages: Languages) -> dict[str, Counts]:
+    """Training reads a column per language. For `translate`, a set of several pairs must be a long table."""
+    counts = {}
+    for name, texts in held_out.items():
+        if name == "valid" or len(languages) == 2:
+            for key, text in texts.items():
+                file = folder.file_name(name, key, languages)
+                counts[file] = Counts(writing.write_text(staged, file, text.written.spool, direction(name, key)))
+        if len(languages) > 2 and (pairs := [text for key, text in texts.items() if len(key) == 2]):
+            counts[name] = Counts(writing.write_text(staged, name, _long_table(name, pairs)))
+    return counts
 
 
-def _refuse_empty(training: dict[str, Text], sources: Sources) -> None:
-    for name, text in training.items():
+def _long_table(name: str, pairs: Sequence[Text]) -> Iterator[pa.Table]:
+    for text in pairs:
+        only = direction(name, text.languages)
+        for source, target in [only] if only else permutations(text.languages):
+            table = pa.concat_tables(text.written.spool)
+            keys = {"test_set": name, "source_lang": source, "target_lang": target}
+            yield arrow.build(len(table), **keys, source=table[source], reference=table[target])
+
+
+def _refuse_empty(training: Texts, sources: Sources) -> None:
+    for key, text in training.items():
         if not len(text):
-            given = sources.mono[text.languages[0]] if name != "train" else []
-            paths = given or [path for found in sources.train for path in found]
+            paths = ", ".join(str(path) for found in sources.training[key] for path in found)
             why = f" (dropped: {describe(text.dropped)})" if text.dropped else ""
-            raise InputError(
-                f"{', '.join(map(str, paths))}: no text is left for {name}{why}. Give more, or other, text."
-            )
+            name = _training_name(key, sources.languages)
+            raise InputError(f"{paths}: no text is left for {name}{why}. Give more, or other, text.")
 
 
 def describe(dropped: Mapping[str, int]) -> str:

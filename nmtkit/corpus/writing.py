@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables import parquet
+from nmtkit.text.languages import Direction
 
 
 def write_tokens(folder: Path, name: str, language: str, blocks: Iterable[Ragged]) -> bytes:
@@ -46,10 +47,14 @@ class _ArrayFile:
         self.digest.update(values.data)
 
 
-def write_text(folder: Path, name: str, blocks: Iterable[pa.Table], **record: Any) -> None:
-    with parquet.writer(folder / f"{name}.parquet", name=name, **record) as write:
+def write_text(folder: Path, name: str, blocks: Iterable[pa.Table], direction: Direction | None = None) -> int:
+    """Write a table, and return its number of rows."""
+    rows = 0
+    with parquet.writer(folder / f"{name}.parquet", name=name, direction=direction) as write:
         for block in blocks:
             write(block)
+            rows += len(block)
+    return rows
 
 
 def replaceable(place: Path) -> list[Path]:

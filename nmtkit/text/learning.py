@@ -22,6 +22,9 @@ _BYTES = 256
 _ALPHABET_COVERAGE = 0.9999  # per language; rarer characters are spelt in bytes
 _LONGEST_WORD = 4096  # characters; SentencePiece aborts on very long ones
 _WORDS = 10_000  # per language
+_SUBWORDS_PER_FURTHER_LANGUAGE = 500
+_TEMPERATURE = 3  # a language's share of the counts follows this root of its size
+_BALANCED = 5  # sizes within this ratio are left alone; a Chinese text has a quarter of its English's characters
 
 
 def learn(
@@ -32,10 +35,10 @@ def learn(
     characters: int = 0,
     pool: ProcessPool | None = None,
 ) -> Vocabulary:
-    """Learn at most `size` pieces, or as many as suit a corpus of that many `characters`.
+    """Learn at most `size` subwords, or as many as suit a corpus of that many `characters`.
 
     Each language's sample is blocks of lines that have been through Moses, if that is on. Only counts of their words
-    are held, since no piece reaches across a space.
+    are held, since no subword reaches across a space.
     """
 
     def counted(count: Callable[..., Counter[str]], language: str) -> Counter[str]:
@@ -78,7 +81,7 @@ def _subwords(counts: Sequence[Counter[str]], size: int | None, kind: str, chara
     alphabet = {" "}.union(*map(_alphabet, counts))
     minimum = SPECIALS + _BYTES + len(alphabet)
     if size is None:
-        size = _size_for(characters)
+        size = _size_for(characters) + _SUBWORDS_PER_FURTHER_LANGUAGE * max(0, len(counts) - 2)
         distinct_words = len(set().union(*counts))
         size = min(max(size, 2 * minimum), minimum + distinct_words)
     if size < minimum:
@@ -87,7 +90,9 @@ def _subwords(counts: Sequence[Counter[str]], size: int | None, kind: str, chara
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(
-            f"{outside.sub(' ', word[:_LONGEST_WORD])}\t{count}" for found in counts for word, count in found.items()
+            f"{outside.sub(' ', word[:_LONGEST_WORD])}\t{round(count * weight)}"
+            for found, weight in zip(counts, _weights(counts), strict=True)
+            for word, count in found.items()
         ),
         input_format="tsv",
         model_writer=model,
@@ -107,6 +112,13 @@ def _subwords(counts: Sequence[Counter[str]], size: int | None, kind: str, chara
         minloglevel=2,
     )
     return model.getvalue()
+
+
+def _weights(counts: Sequence[Counter[str]]) -> list[float]:
+    """Factors for each language's word counts, so that a small language is not cut into single letters."""
+    sizes = [max(1, sum(len(word) * count for word, count in found.items())) for found in counts]
+    exponent = 1 - 1 / _TEMPERATURE if max(sizes) > _BALANCED * min(sizes) else 0
+    return [(max(sizes) / size) ** exponent for size in sizes]
 
 
 def _alphabet(words: Counter[str]) -> set[str]:

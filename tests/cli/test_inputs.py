@@ -44,7 +44,7 @@ def test_text_comes_through_a_data_folder_intact(nmtkit, cases, language):
     nmtkit("preprocess", *mono, "--valid", "valid.tsv", "--langs", f"{language.upper()},en", "-o", "data")
     data = DataFolder(Path("data"))
     assert {x: data.text(f"mono.{x}", x, 10) for x in text} == text
-    decoded = {x: data.vocabulary.decode(ids, x) for x, ids in zip(data.languages, data.mono(), strict=True)}
+    decoded = {x: data.vocabulary.decode(data.tokens(f"mono.{x}", x), x) for x in data.languages}
     assert decoded == {x: [line.strip() for line in lines] for x, lines in text.items()}
 
 
@@ -65,7 +65,7 @@ def test_lossy_settings_are_recorded_leave_references_alone_and_split_no_word(nm
 
 def test_a_vocabulary_smaller_than_asked_is_reported(nmtkit, cases):
     outcome = nmtkit("preprocess", "--train", cases / "menu", "--vocab-size", 60_000, "--langs", "es,tr", "-o", "data")
-    assert f"{len(DataFolder(Path('data')).vocabulary)} pieces (the text does not support 60,000)" in outcome.err
+    assert f"{len(DataFolder(Path('data')).vocabulary)} subwords (the text does not support 60,000)" in outcome.err
 
 
 def test_a_corpus_folder_may_mix_formats(nmtkit, cases):

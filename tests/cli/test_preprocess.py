@@ -3,13 +3,15 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmtkit.corpus.cleaning import unpair
+from nmtkit.corpus.cleaning import Text, unpair
 from nmtkit.corpus.folder import DataFolder
+from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.tables.lines import read_lines
 
 LANGS = "--langs", "en,fr"
@@ -49,8 +51,8 @@ def test_an_overlong_pair_is_dropped_and_the_tokens_stay_aligned(nmtkit, pair):
     )
     assert "train: 4 kept; dropped 1 too long" in outcome.err
     data = DataFolder(Path("data"))
-    for language, side in zip(data.languages, data.pairs(), strict=True):
-        assert data.vocabulary.decode(side, language) == column("data/train.parquet", language)
+    for x in data.languages:
+        assert data.vocabulary.decode(data.tokens("train", x), x) == column("data/train.parquet", x)
 
 
 @pytest.mark.parametrize(
@@ -92,19 +94,27 @@ def test_unpairing_keeps_train_whole_and_gives_each_pair_to_one_language(nmtkit,
     assert (len(pairs), len(en), len(fr)) == (2000, 1000, 1000)
     assert all((row["en"] in en) != (row["fr"] in fr) for row in pairs)
     data = DataFolder(Path("data"))
-    assert data.vocabulary.decode(data.mono()[1], "fr") == fr
+    assert data.vocabulary.decode(data.tokens("mono.fr", "fr"), "fr") == fr
 
 
-@given(st.lists(st.tuples(st.sampled_from("abcdefgA"), st.sampled_from("stuvwxyz")), min_size=1), st.integers(0, 9))
-def test_no_unpaired_sentence_meets_a_translation(pairs, seed):
-    keys = np.array([[ord(line.lower()) for line in pair] for pair in pairs])
-    given = {pair[side].lower() for pair, side in zip(pairs, unpair(keys, seed), strict=True)}
-    assert not [pair for pair in pairs if {pair[0].lower(), pair[1]} <= given]
+def rows_of(a, b):
+    letters = {"de": "ijklmnop", "en": "abcdefgA", "fr": "stuvwxyz"}
+    rows = st.lists(st.fixed_dictionaries({x: st.sampled_from(letters[x]) for x in (a, b)}), min_size=1, max_size=8)
+    return rows.map(lambda found: pa.Table.from_pylist(found).select([a, b]))
+
+
+@given(st.lists(rows_of("en", "fr") | rows_of("de", "en") | rows_of("de", "fr"), min_size=1), st.integers(0, 9))
+def test_no_unpaired_sentence_meets_a_translation(tables, seed):
+    texts = [Text(table.column_names, [table], Path(), ProcessPool()) for table in tables]
+    rows = np.array([[line.lower() for line in row.values()] for table in tables for row in table.to_pylist()])
+    given = set(rows[np.concatenate(unpair(texts, seed))])
+    assert given
+    assert not [row for row in rows if set(row) <= given]
 
 
 def test_each_smaller_sample_of_pairs_lies_inside_the_larger(data):
-    small, large = (DataFolder(data).pairs(count) for count in (10, 50))
-    assert [list(side)[:10] for side in large] == [list(side) for side in small]
+    small, large = (DataFolder(data).tokens("train", "fr", count) for count in (10, 50))
+    assert list(large)[:10] == list(small)
 
 
 @pytest.mark.parametrize("name", ["fr-en", "wmt20-fr-en", "wmt20-FREN"])
@@ -156,7 +166,8 @@ def test_every_file_that_is_passed_over_is_named(nmtkit, pair, cases):
         shutil.copy(cases / "keep.en", f"corpus/{name}")
     said = nmtkit("preprocess", "corpus", *LANGS, "-o", "data").err
     assert "corpus: not reading dev.en, dev.fr, mono.de, tset.en." in said
-    assert "training will pass over corpus/mono.en" in said
+    assert "mono.en: 6 kept" in said
+    assert "warning" not in said
     assert column("data/valid.parquet", "en") == read_lines(cases / "menu.es")
 
 

@@ -56,9 +56,9 @@ def test_moses_sees_each_line_once(nmtkit, cases, monkeypatch):
 def test_the_tokens_are_what_translation_would_make_of_the_text(nmtkit, corpus, options):
     nmtkit("preprocess", "--train", corpus / "test", *options, *LANGS, "-o", "data")
     data = DataFolder(Path("data"))
-    for language, side in zip(data.languages, data.pairs(), strict=True):
-        assert list(side) == list(data.vocabulary.encode(data.text("train", language, 100), language))
-    first = data.vocabulary.decode_prepared(data.pairs()[0])[0]
+    for x in data.languages:
+        assert list(data.tokens("train", x)) == list(data.vocabulary.encode(data.text("train", x, 100), x))
+    first = data.vocabulary.decode_prepared(data.tokens("train", "en"))[0]
     assert first[0].islower() == ("word" not in options)
     assert first.endswith(" .") == ("--lowercase" not in options)
 
@@ -134,12 +134,13 @@ def test_samples_of_a_folder_stay_aligned_and_on_disk(data, monkeypatch):
     monkeypatch.setattr(folder, "_ROWS_AT_ONCE", 7)
     monkeypatch.setattr("nmtkit.tables.parquet.BLOCK_ROWS", 300)
     found = DataFolder(data)
-    sampled = found.pairs(50)
+    sampled = [found.tokens("train", x, 50) for x in found.languages]
     decoded = (found.vocabulary.decode(side, x) for side, x in zip(sampled, found.languages, strict=True))
     assert set(zip(*decoded, strict=True)) == set(
         zip(*(found.text("train", x, 50) for x in found.languages), strict=True)
     )
-    assert all(isinstance(side.values.base, np.memmap) for side in (*sampled, *found.pairs(), *found.mono()))
+    whole = found.tokens("train", "en"), found.tokens("mono.fr", "fr")
+    assert all(isinstance(side.values.base, np.memmap) for side in (*sampled, *whole))
 
 
 def test_a_full_disk_is_named_and_leaves_the_earlier_folder(nmtkit, shell, cases, corpus):

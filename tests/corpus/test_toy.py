@@ -4,7 +4,9 @@ from itertools import islice
 from pathlib import Path
 
 from nmtkit.corpus import toy
-from nmtkit.text.words import words
+from nmtkit.corpus.toy import relative
+from nmtkit.tables.lines import read_lines
+from nmtkit.text.words import letter_runs, words
 
 
 def test_links_join_words_that_translate_each_other():
@@ -34,3 +36,30 @@ def test_a_seed_fixes_the_corpus_and_other_text_is_not_overwritten(nmtkit):
     assert Path("toy/train.fr").read_text() == first
     nmtkit(*small, "--seed", 2, "--overwrite")
     assert Path("toy/train.fr").read_text() != first
+
+
+def test_three_languages_have_a_subfolder_for_each_pair_and_share_no_sentence(nmtkit):
+    nmtkit("corpus", "toy", "--langs", "fx,en,fr", "--pairs", 200, "--mono", 300, "--held-out", 20, "-o", "toy")
+    texts = {str(x.relative_to("toy")): read_lines(x) for x in Path("toy").rglob("*.*") if x.suffix != ".links"}
+    sizes = {"train": 200, "valid": 20, "test": 20}
+    expected = {f"{p}/{s}.{x}": n for p in ("en-fr", "en-fx", "fr-fx") for s, n in sizes.items() for x in p.split("-")}
+    assert {name: len(text) for name, text in texts.items()} == expected | {
+        f"mono.{x}": 300 for x in ("en", "fr", "fx")
+    }
+    assert texts["fr-fx/train.fx"] == list(map(relative.from_french, texts["fr-fx/train.fr"]))
+    in_fx = [
+        relative.from_french(line) if name.endswith(".fr") else line
+        for name, text in texts.items()
+        for line in text
+        if not re.fullmatch(r"fr-fx/.*fx", name)
+    ]
+    assert len(set(in_fx)) == len(in_fx)
+    nmtkit.refuses("corpus", "toy", "--langs", "en,fr,de", "-o", "other", saying="only the languages")
+
+
+def test_the_relative_keeps_many_words_and_merges_none():
+    french = {word for row in islice(toy.sentences(1), 5000) for word in letter_runs(row.fr.lower())}
+    changed = {word: relative.from_french(word).lower() for word in french}
+    assert len(set(changed.values())) == len(french)
+    assert 0.4 < sum(word == new for word, new in changed.items()) / len(french) < 0.7
+    assert relative.from_french("Les chiens mangent l'oiseau chaud.") == "Los perros papant l'eiso xaud."

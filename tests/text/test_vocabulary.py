@@ -1,4 +1,5 @@
 import unicodedata
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -23,8 +24,8 @@ def plain(request, cases):
 @pytest.mark.parametrize("language", ["en", "fr", "gu", "kk", "es", "tr"])
 def test_text_survives_a_vocabulary_that_never_saw_it(plain, cases, language):
     lines = read_lines(cases / f"keep.{language}")
-    encoded = plain.encode(lines, language)
-    assert plain.decode(encoded, language) == lines
+    encoded = plain.encode(lines, "en")
+    assert plain.decode(encoded, "en") == lines
     assert encoded.values.min() >= SPECIALS
 
 
@@ -46,7 +47,7 @@ def test_markers_in_the_training_text_stay_text(cases):
     assert vocabulary.encode(lines, "en").values.min() >= SPECIALS
 
 
-def test_too_few_pieces_are_refused_with_a_minimum_that_works(cases):
+def test_too_few_subwords_are_refused_with_a_minimum_that_works(cases):
     text = {x: read_lines(cases / f"menu.{x}") for x in ("es", "tr")}
     with pytest.raises(UsageError, match=r"at least \d+") as refusal:
         learn(text, 100)
@@ -58,7 +59,25 @@ def test_too_few_pieces_are_refused_with_a_minimum_that_works(cases):
 def test_a_rare_language_keeps_its_alphabet(corpus, cases):
     gujarati = read_lines(cases / "keep.gu")
     vocabulary = learn({"en": read_lines(corpus / "mono.en"), "gu": gujarati}, 500)
-    assert not [piece for piece in vocabulary.pieces(vocabulary.encode(gujarati, "gu").values) if "<0x" in piece]
+    assert not [x for x in vocabulary.pieces(vocabulary.encode(gujarati, "gu").values) if "<0x" in x]
+
+
+@pytest.mark.parametrize("kind", ["bpe", "unigram"])
+def test_only_a_far_smaller_language_is_weighted(corpus, monkeypatch, kind):
+    en, fr = (read_lines(corpus / f"mono.{x}") for x in ("en", "fr"))
+
+    def subwords(count):
+        return len(learn({"en": en, "fr": fr[:count]}, 500, kind).encode(fr[-500:], "fr").values)
+
+    small, near = subwords(60), subwords(1500)
+    monkeypatch.setattr(learning, "_TEMPERATURE", 1)
+    assert small < 0.95 * subwords(60)
+    assert near == subwords(1500)
+
+
+def test_the_default_size_grows_with_the_languages():
+    words = ["".join(letters) for letters in product("abcdefghij", repeat=4)]
+    assert [len(learn(dict.fromkeys(["de", "en", "fr", "kk"][:count], words))) for count in (2, 4)] == [4000, 5000]
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])
