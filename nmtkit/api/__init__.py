@@ -3,7 +3,9 @@
 from nmtkit.api.analyses import Result, lrp, reorder, report, robustness, score, similarity
 from nmtkit.api.models import Model, load
 from nmtkit.api.perturbing import perturb, perturb_lines
+from nmtkit.api.preparing import preprocess
 from nmtkit.api.tables import read, write
+from nmtkit.api.training import pretrain_lm, train
 from nmtkit.runtime.errors import InputError
 
 __all__ = [
@@ -14,11 +16,14 @@ __all__ = [
     "lrp",
     "perturb",
     "perturb_lines",
+    "preprocess",
+    "pretrain_lm",
     "read",
     "reorder",
     "report",
     "robustness",
     "score",
     "similarity",
+    "train",
     "write",
 ]

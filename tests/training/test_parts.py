@@ -32,7 +32,7 @@ from nmtkit.training.optim.optimizer import Optimizer
 from nmtkit.training.settings.config import MaskingConfig, NoiseConfig, OptimizerConfig
 from nmtkit.training.settings.plan import Plan, Request
 
-SMALL = ModelConfig(layers=1, width=32, heads=2, sampler_forward=32, dropout=0.0)
+SMALL = ModelConfig(layers=1, width=32, heads=2, feed_forward=32, dropout=0.0)
 SPELLINGS = [
     start + end for start in ("▁walk", "▁Walk", "talk", "▁r", "x") for end in ("", "s", "ed", "ing", "er", "y")
 ]
