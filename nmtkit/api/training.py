@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from nmtkit.api.tables import Place
 from nmtkit.runtime.errors import UsageError
-from nmtkit.tables import lines
 lazy from nmtkit.models.checkpoint import METRICS_FILE
 lazy from nmtkit.training import pipeline
 lazy from nmtkit.training.settings.plan import Request
@@ -38,7 +37,7 @@ class Trained(PathLike[str]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        records = list(map(json.loads, lines.read_lines(path / METRICS_FILE)))
+        records = list(map(json.loads, (path / METRICS_FILE).read_bytes().splitlines()))
         self.history = pa.table({name: [record.get(name) for record in records] for name in records[-1]})
 
     def __fspath__(self) -> str:
