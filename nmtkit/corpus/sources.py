@@ -150,7 +150,7 @@ def _mono(folders: Collection[Path], languages: Languages, arguments: Sequence[s
         line_file = parallel.in_language(folder / "mono", language, cast(Pair, languages))
         return line_file or parallel.table_of(folder / f"mono.{language}")
 
-    found = {x: paths or [path for folder in folders if (path := in_folder(folder, x))] for x, paths in given.items()}
+    found = {x: paths or [file for folder in folders if (file := in_folder(folder, x))] for x, paths in given.items()}
     return {(language,): [[path] for path in paths] for language, paths in found.items() if paths}
 
 

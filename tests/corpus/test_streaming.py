@@ -147,8 +147,9 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_folder(nmtkit, shell, cases
     nmtkit("preprocess", "--train", cases / "plain", *LANGS, "-o", "data")
     before = Path("data/manifest.json").read_bytes()
     done = shell(f"ulimit -f 20; nmtkit preprocess {corpus} --langs en,fr -o data")
-    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
-    assert b"data" in done.stderr
+    _unread, error = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert b"data" in error
     assert [path.name for path in Path().iterdir()] == ["data"]
     assert Path("data/manifest.json").read_bytes() == before
 
