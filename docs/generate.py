@@ -1,22 +1,20 @@
 """Writes commands.md and columns.md from the code: `python docs/generate.py`. A test fails while they are stale."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import pyarrow as pa
 import typer.main
 
-from nmtkit.analysis.base import SIDES
+from nmtkit.analysis import registered
 from nmtkit.cli.main import app
-from nmtkit.report.study import ANALYSES
 from nmtkit.tables.schema import TYPES
 
 NOTICE = "<!-- Written by `python docs/generate.py`. Change the code or that script, not this page. -->"
-PAGES = {"reorder": "word-order.md", "similarity": "similarity.md", "lrp": "lrp.md"}
 REFERENCE_SCORES = dict.fromkeys(["reference_log_prob", "mismatched_log_prob"], pa.float64())
-# A column without a meaning stops the script. {side} stands for both source and reference.
+# Of the columns that no analysis adds
 MEANINGS = {
     "system": "`translate --name`, else the model's or the file's name",
     "step": "The checkpoint's updates; null for an outside system",
@@ -33,50 +31,6 @@ MEANINGS = {
     "log_prob": "The hypothesis's summed log-probability, in nats; null for a blank line",
     "reference_log_prob": "From `translate --score-references`; null if a side is blank or too long for the model",
     "mismatched_log_prob": "The same, given another row's source",
-    "bleu_counts": "Both lengths, then four matched and four possible n-gram counts",
-    "chrf_counts": "Hypothesis, reference and shared n-grams, six orders each",
-    "chrf_plus_plus_counts": "The same with two orders of words after those of characters",
-    "ter_counts": "Edits, and reference words. With several references, a multiple of the fewest and of the mean",
-    "copy_bleu_counts": "BLEU's counts for the source itself",
-    "copy_chrf_counts": "chrF's counts for the source itself",
-    "exact_match_counts": "Whether the tokens equal the reference's, and 1",
-    "token_accuracy_counts": "Tokens equal by position, and the longer length",
-    "copy_rate_counts": "Output words found in the source, and output words",
-    "bleu_uncased_counts": "BLEU's counts, ignoring case",
-    "bleu_clean_counts": "Those of the row's unperturbed twin",
-    "consistency_counts": "BLEU's counts of this hypothesis against the twin's",
-    "consistency_reverse_counts": "And of the twin's against this one",
-    "aligner": "The aligner's fingerprint",
-    "links_{side}": "Word links in Pharaoh format, the {side} first",
-    "frs_{side}": "The fuzzy reordering score against the {side}",
-    "frs_{side}_chance": "The same with another row's hypothesis",
-    "kendall_{side}": "The Kendall score against the {side}",
-    "kendall_{side}_chance": "The same with another row's hypothesis",
-    "aligned_{side}_counts": "The {side}'s linked words, and all its words",
-    "aligned_{side}_chance_counts": "The same with another row's hypothesis",
-    "ter_source_counts": "Edits that sort the ranks, and the number of ranks",
-    "ter_reference_counts": "Edits, and reference words",
-    "rmss_{side}": "The margin-based similarity of hypothesis and {side}",
-    "prefix": "`reference`, `model` or `random`; null for a row outside `--limit`",
-    "source_contribution": "The source's share of relevance, averaged from step 2",
-    "source_entropy": "How widely that share is spread, in nats",
-    "target_entropy": "The same for the prefix",
-    "start_share": "What the start symbol took at step 1",
-    "faithfulness": "With `--faithfulness`: the fall in log-probability when the most relevant pieces are masked",
-    "faithfulness_random": "The same for random pieces",
-    "contribution_by_step": "The source's share at each step",
-    "influence_by_position": "Each source piece's influence, averaging 1",
-    "source_pieces": "The source as the model read it",
-    "prefix_pieces": "The prefix as the model read it",
-    "predicted_pieces": "The top-1 piece at each step, which is the one explained",
-    "source_map": "For each step, each source piece's share",
-    "prefix_map": "For each step, each earlier prefix piece's share",
-}
-ALSO_IN_SUMMARY = {
-    "reorder": "`aligner`, and for each side `kendall_X_chance`, `frs_X_above_chance`, `kendall_X_above_chance` and "
-    "`undefined_X`",
-    "similarity": "`undefined_source` and `undefined_reference`",
-    "lrp": "`start_share`, `contribution_by_step` and `influence_by_position`",
 }
 
 
@@ -139,30 +93,26 @@ def prose(text: str) -> str:
 
 
 def columns() -> Iterator[str]:
-    meanings = {name.format(side=side): text.format(side=side) for name, text in MEANINGS.items() for side in SIDES}
-
-    def described(types: dict[str, pa.DataType]) -> str:
-        if missing := [name for name in types if name not in meanings]:
-            raise SystemExit(f"Add {', '.join(missing)} to MEANINGS in {__file__}.")
-        rows = ([f"`{name}`", f"`{kind}`".replace("item: ", ""), meanings[name]] for name, kind in types.items())
+    def described(found: Mapping[str, tuple[pa.DataType, str]]) -> str:
+        rows = ([f"`{name}`", f"`{kind}`".replace("item: ", ""), meaning] for name, (kind, meaning) in found.items())
         return table(["Column", "Type", "Meaning"], rows)
 
     yield f"# Columns\n\n{NOTICE}"
     yield "Every step after training reads and writes [one long table](formats.md#the-table) with these columns."
     yield "## From the input, `perturb` and `translate`"
-    yield described(TYPES | REFERENCE_SCORES)
+    yield described({name: (kind, MEANINGS[name]) for name, kind in (TYPES | REFERENCE_SCORES).items()})
     yield "## In every summary"
     yield (
         "A summary has a row for each `system`, `step`, `test_set`, `source_lang`, `target_lang` and `perturbation`, "
         "with\n`best`, the number of `sentences`, and `notes`. Each measure `x` has `x_low` and `x_high`, a 95% "
         "bootstrap interval.\nJSON adds `signatures`."
     )
-    for analysis in ANALYSES:
+    for analysis in registered():
         yield f"## From `{analysis.name}`"
-        yield described(dict(analysis.adds))
-        more = f" JSON and TSV add {ALSO_IN_SUMMARY[analysis.name]}." if analysis.name in ALSO_IN_SUMMARY else ""
-        shown = ", ".join(f"`{name}`" for name in analysis.decimals)
-        yield f"Its [summary]({PAGES.get(analysis.name, 'scoring.md')}) shows {shown}.{more}"
+        yield described(analysis.adds)
+        summary = f"[summary]({analysis.page})" if analysis.page else "summary"
+        more = f" JSON and TSV add {analysis.also_in_summary}." if analysis.also_in_summary else ""
+        yield f"Its {summary} shows {', '.join(f'`{name}`' for name in analysis.decimals)}.{more}"
 
 
 def pages() -> dict[Path, str]:

@@ -22,11 +22,13 @@ COUNTS = pa.list_(pa.int32())  # a sentence's sufficient statistics
 
 @dataclass
 class Measures:
-    """One summary row: bootstrap estimates, plain values, and notes that say why a value is null or misleads."""
+    """One summary row."""
 
-    estimates: dict[str, np.ndarray] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    estimates: dict[str, np.ndarray] = field(default_factory=dict)  # each a value and its bootstrap resamples
+    values: dict[str, Any] = field(default_factory=dict)  # those without an interval
+    notes: list[str] = field(default_factory=list)  # under the summary: why a value is null or misleads
+    warnings: list[str] = field(default_factory=list)  # at the top of the report, if this is a final checkpoint
+    noisy: set[str] = field(default_factory=set)  # estimates that the report leaves out of its curves
     sentences: int | None = None  # a hash of what was measured, for analyses that pair one row with another
 
 
@@ -34,15 +36,25 @@ type Results = dict[tuple[Group, str], Measures]  # by group and perturbation
 
 
 class Analysis(ABC):
+    """All that the commands, the report and the column reference know of an analysis. `ANALYSES` lists them."""
+
     name: ClassVar[str]
-    adds: ClassVar[Mapping[str, pa.DataType]]  # the columns that it writes
+    title: ClassVar[str]  # of its part of the report
+    adds: ClassVar[Mapping[str, tuple[pa.DataType, str]]]  # the columns that it writes, with their types and meanings
     decimals: ClassVar[Mapping[str, int]]  # the measures that people are shown
     bulky: ClassVar[Sequence[str]] = ()  # columns that are let go once written, since no summary reads them
+    labels: ClassVar[Mapping[str, str]] = {}  # in the report, for measures whose names will not do
+    tables: ClassVar[Mapping[str, Sequence[str]]] = {}  # the report's, by title; by default one with every measure
+    curves: ClassVar[Sequence[str]] = ()  # the measures drawn over training; by default all
+    advice: ClassVar[str] = ""  # on reading those curves
+    is_of_perturbed: ClassVar[bool] = False  # the report shows its perturbed rows, not its clean ones
+    page: ClassVar[str] = ""  # of the docs
+    also_in_summary: ClassVar[str] = ""  # for the docs: what only JSON and TSV hold
 
     @property
-    @abstractmethod
     def signatures(self) -> dict[str, str]:
         """Every setting that affects the values. Tables whose signatures differ cannot be joined."""
+        return {}
 
     def prepare(self, table: Rows) -> Rows:
         """The rows to measure, if not those given."""
@@ -68,23 +80,37 @@ class Analysis(ABC):
     def compare(self, results: Results) -> None:  # noqa: B027 (optional)
         """Add the measures that relate one summary row to another."""
 
+    @classmethod
+    def warnings(cls, results: Results) -> dict[str, list[str]]:
+        """The report's warnings about several summary rows together, each with the systems that it concerns."""
+        return {}
 
-def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean: bool = False) -> Summary:
+    @classmethod
+    def label(cls, measure: str, in_table: bool = False) -> str:
+        return cls.labels.get(measure, measure.replace("_", " "))
+
+
+def for_sides(columns: Mapping[str, tuple[pa.DataType, str]]) -> dict[str, tuple[pa.DataType, str]]:
+    """Each column twice, with the source and then the reference for `{}` in its name and meaning."""
+    return {name.format(x): (kind, meaning.format(x)) for x in SIDES for name, (kind, meaning) in columns.items()}
+
+
+def run(analysis: Analysis, table: Rows, write: Write, only_clean: bool = False) -> Summary:
     table.require_rows()
     table = analysis.prepare(table)
     analysis.fit(table.filtered(lambda part: arrow.measured(part, only_clean)))
     table.settings[analysis.name] = analysis.signatures
     results: Results = {}
     for group, whole in table.groups():
-        first = arrow.measured(whole, only_clean)
-        starts, kept = np.append(np.flatnonzero(first), len(whole)), []
+        measured = arrow.measured(whole, only_clean)
+        starts, kept = np.append(np.flatnonzero(measured), len(whole)), []
         done = start = 0
-        for block in analysis.blocks(group, arrow.where(whole, first)):
+        for block in analysis.blocks(group, arrow.where(whole, measured)):
+            # A block is written along with the unmeasured rows among its own, which get nulls.
             done += len(block)
             rows, start = slice(start, starts[done]), starts[done]
-            if write:
-                places = pa.array(np.cumsum(first[rows]) - 1, mask=~first[rows])
-                write(arrow.with_columns(whole[rows], {name: block[name].take(places) for name in analysis.adds}))
+            places = pa.array(np.cumsum(measured[rows]) - 1, mask=~measured[rows])
+            write(arrow.with_columns(whole[rows], {name: block[name].take(places) for name in analysis.adds}))
             kept.append(block.drop_columns(analysis.bulky))
         results |= summaries(analysis.summarize, group, pa.concat_tables(kept))
     analysis.compare(results)
@@ -95,7 +121,7 @@ def run(analysis: Analysis, table: Rows, write: Write | None = None, only_clean:
 def with_values(analysis: Analysis, group: Group, table: pa.Table) -> pa.Table:
     found = analysis.columns(group, table) if len(table) else {}
     return arrow.with_columns(
-        table, {name: _array(found.get(name), kind, len(table)) for name, kind in analysis.adds.items()}
+        table, {name: _array(found.get(name), kind, len(table)) for name, (kind, _) in analysis.adds.items()}
     )
 
 
@@ -123,9 +149,8 @@ def summary_rows(results: Results) -> Iterator[dict[str, Any]]:
 def _array(values: Any, kind: pa.DataType, length: int) -> pa.Array:
     if values is None:
         return pa.nulls(length, kind)
-    return pa.array(
-        values.tolist() if isinstance(values, np.ndarray) else values, kind, from_pandas=True
-    )  # NaN is null
+    cells = values.tolist() if isinstance(values, np.ndarray) else values
+    return pa.array(cells, kind, from_pandas=True)  # which makes NaN null
 
 
 def require_comparable(table: Rows) -> None:

@@ -1,19 +1,20 @@
 """Perturbed copies of text and tables, which `robustness` compares with the clean ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import pyarrow as pa
 
 from nmtkit.runtime import progress
-from nmtkit.runtime.errors import InputError
+from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.runtime.process_pool import ProcessPool
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
+from nmtkit.tables.inputs import Text
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN
 from nmtkit.text.languages import UNKNOWN
-from nmtkit.text.perturb import Alphabet, Perturbation, graphemes
+from nmtkit.text.perturb import DEFAULT_PROBABILITY, Alphabet, Perturbation, graphemes
 from nmtkit.text.words import composed
 
 _LATER_COLUMNS = ("hypothesis", "perturbation")
@@ -23,13 +24,23 @@ _BLOCK_ROWS = 10_000
 class Perturber:
     """Misspelling draws on the letters of the whole text, so the text is read twice."""
 
-    def __init__(self, probabilities: Mapping[str, float], seed: int) -> None:
-        self.probabilities, self.seed = probabilities, seed
+    def __init__(self, kind: str | None, probability: float | None, seed: int) -> None:
+        kinds = kind.replace(" ", "").split(",") if kind else list(DEFAULT_PROBABILITY)
+        if not set(kinds) <= set(DEFAULT_PROBABILITY):
+            raise UsageError(f"--kind {kind}: use {' or '.join(DEFAULT_PROBABILITY)}, or both with a comma.")
+        if probability is not None and not 0 <= probability <= 1:
+            raise UsageError("--probability lies between 0 and 1.")
+        self.probabilities = {x: DEFAULT_PROBABILITY[x] if probability is None else probability for x in kinds}
+        self.seed = seed
         self._rows: Counter[tuple[str, str]] = Counter()
         self._changed: Counter[tuple[str, str]] = Counter()
 
-    def text(self, table: Rows, kind: str) -> Iterator[list[str]]:
+    def text(self, text: Text) -> Iterator[list[str]]:
         """The perturbed sources alone, in blocks."""
+        kind, *others = self.probabilities
+        if others:
+            raise UsageError("Text takes one perturbation at a time. Add --kind misspell or --kind case.")
+        table = text.rows()
         with ProcessPool() as pool:
             for group in table.index:
                 yield from (strings(part, "source") for part in self._copy(table.only(group), kind, pool))

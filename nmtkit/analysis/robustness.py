@@ -20,11 +20,20 @@ NOISY_BLEU = 3  # ratios of scores below this are mostly chance
 
 
 class Robustness(Analysis):
-    name = "robustness"
-    adds = dict.fromkeys(  # each row carries its clean twin's counts, so that a summary needs no other row
-        ["bleu_uncased_counts", "bleu_clean_counts", "consistency_counts", "consistency_reverse_counts"], COUNTS
-    )
+    name, title, page = "robustness", "Robustness", "scoring.md"
+    adds = {  # noqa: RUF012 (each row carries its clean twin's counts, so that a summary needs no other row)
+        "bleu_uncased_counts": (COUNTS, "BLEU's counts, ignoring case"),
+        "bleu_clean_counts": (COUNTS, "Those of the row's unperturbed twin"),
+        "consistency_counts": (COUNTS, "BLEU's counts of this hypothesis against the twin's"),
+        "consistency_reverse_counts": (COUNTS, "And of the twin's against this one"),
+    }
     decimals = {"bleu_uncased": 2, "robustness": 3, "consistency": 1}  # noqa: RUF012
+    labels = {"bleu_uncased": "uncased BLEU"}  # noqa: RUF012
+    curves, is_of_perturbed = ("robustness", "consistency"), True
+    advice = (
+        "Robustness is BLEU on perturbed input over BLEU on clean input; it is left out where clean BLEU is under 3. "
+        "Consistency compares the two translations, so a model that ignores its input is perfectly consistent."
+    )
 
     def fit(self, table: Rows) -> None:
         table.require("hypothesis", "perturbation")
@@ -65,10 +74,11 @@ class Robustness(Analysis):
         if "bleu_uncased_counts" in scores:
             perturbed, clean = scores["bleu_uncased_counts"], scores["bleu_clean_counts"]
             measures.estimates = {"bleu_uncased": perturbed, "robustness": bootstrap.ratio(perturbed, clean)}
-            if clean[0] == 0:
-                measures.notes.append("Robustness is null where BLEU on clean input is 0.")
-            elif clean[0] < NOISY_BLEU:
-                measures.notes.append(f"Robustness is mostly noise where BLEU on clean input is under {NOISY_BLEU}.")
+            if clean[0] < NOISY_BLEU:
+                noise = f"Robustness is mostly noise where BLEU on clean input is under {NOISY_BLEU}."
+                measures.notes.append(noise if clean[0] else "Robustness is null where BLEU on clean input is 0.")
+                measures.warnings.append(noise)
+                measures.noisy.add("robustness")
         else:
             measures.notes.append("Without references only consistency can be measured.")
         one, other = scores["consistency_counts"], scores["consistency_reverse_counts"]

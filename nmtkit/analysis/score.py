@@ -1,5 +1,6 @@
 """Output quality: BLEU, chrF, TER, accuracy and copying, with paired tests against a baseline."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -36,7 +37,6 @@ _MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "ter": ter.score,
     "exact_match": overlap.percentage,
     "token_accuracy": overlap.percentage,
-    "copy_rate": overlap.percentage,
     "copy_bleu": bleu.score,
     "copy_chrf": chrf.score,
 }
@@ -46,28 +46,51 @@ TESTS = {"bleu": "p_value"} | {
     for measure in ("chrf", "chrf_plus_plus", "ter", "exact_match", "token_accuracy", "copy_rate", "length_ratio")
 }
 _DECIMALS = {"bleu": 2, "chrf": 1, "chrf_plus_plus": 1, "ter": 1, "length_ratio": 3}
+_DECIMALS |= {"exact_match": 1, "token_accuracy": 1, "copy_rate": 1, "copy_bleu": 2, "copy_chrf": 1}
+_COUNTED = {
+    "bleu": "Both lengths, then four matched and four possible n-gram counts",
+    "chrf": "Hypothesis, reference and shared n-grams, six orders each",
+    "chrf_plus_plus": "The same with two orders of words after those of characters",
+    "ter": "Edits, and reference words. With several references, a multiple of the fewest and of the mean",
+    "exact_match": "Whether the tokens equal the reference's, and 1",
+    "token_accuracy": "Tokens equal by position, and the longer length",
+    "copy_bleu": "BLEU's counts for the source itself",
+    "copy_chrf": "chrF's counts for the source itself",
+}
 
 
 class Score(Analysis):
-    name = "score"
-    adds = {f"{measure}_counts": COUNTS for measure in _MEASURES}  # noqa: RUF012
-    decimals = (
-        _DECIMALS
-        | {x: 1 for x in _MEASURES if x not in _DECIMALS}
-        | {"copy_bleu": 2}
-        | dict.fromkeys(TESTS.values(), 3)
-    )
+    name, title, page = "score", "Quality", "scoring.md"
+    adds = {f"{measure}_counts": (COUNTS, meaning) for measure, meaning in _COUNTED.items()} | copying.ADDS
+    decimals = _DECIMALS | dict.fromkeys(TESTS.values(), 3)
+    labels = {"bleu": "BLEU", "chrf": "chrF", "chrf_plus_plus": "chrF++", "ter": "TER"} | {
+        "p_value": "p",
+        "chrf_p_value": "p, chrF",
+        "source_gain": "source gain (nats)",
+    }
+    tables = {title: ("bleu", "p_value", "chrf", "chrf_p_value", "chrf_plus_plus", "ter", "length_ratio", "copy_rate")}  # noqa: RUF012
+    curves = "bleu", "copy_rate", "source_gain"
+    advice = "Source gain is how much likelier a reference is given its own source than given another one."
 
     def __init__(self, tokenize: str | None = None, lowercase: bool = False, baseline: str | None = None) -> None:
         self.tokenize, self.lowercase, self.baseline = tokenize, lowercase, baseline
         self._copies: dict[str, tuple[object, dict[str, np.ndarray]]] = {}  # by language: the last text, and its counts
 
+    @staticmethod
+    def as_used_on(table: Rows, baseline: str | None) -> Score:
+        """With the settings that a table was scored with."""
+        settings = table.settings.get(Score.name, {})
+        signature = settings.get("bleu", "tok:13a|")
+        tokenize = re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
+        return Score(
+            None if signatures.has_exceptions(settings, "bleu") else tokenize, "case:lc" in signature, baseline
+        )
+
     def fit(self, table: Rows) -> None:
         require_comparable(table)
-        self.check_baseline(table)
-        self.learn_tokens(table)
-
-    def learn_tokens(self, table: Rows) -> None:
+        systems = sorted({str(group.system) for group in table.index})
+        if self.baseline is not None and self.baseline not in systems:
+            raise InputError(f"--baseline {self.baseline} is not in {table.name}. It has {', '.join(systems)}.")
         texts = target_texts(table)
         self._references = max(1, len(reference_columns(table.schema.names)))
         self._tokenizers = {language: Tokenizer.of(language, text, self.tokenize) for language, text in texts.items()}
@@ -85,11 +108,6 @@ class Score(Analysis):
             "chrf_plus_plus": chrf.signature(self.lowercase, count, words=True),
             **signatures.by_language("ter", ter.signature(None, count), ters),
         }
-
-    def check_baseline(self, table: Rows) -> None:
-        systems = sorted({str(group.system) for group in table.index})
-        if self.baseline is not None and self.baseline not in systems:
-            raise InputError(f"--baseline {self.baseline} is not in {table.name}. It has {', '.join(systems)}.")
 
     def columns(self, group: Group, table: pa.Table) -> dict[str, Any]:
         counts, language = {}, group.target_lang
@@ -123,6 +141,7 @@ class Score(Analysis):
     def summarize(cls, group: Group, table: pa.Table) -> Measures:
         sums = {measure: totals(table, f"{measure}_counts") for measure in _MEASURES if has(table, f"{measure}_counts")}
         measures = Measures({measure: _MEASURES[measure](sums[measure]) for measure in sums})
+        copying.measure(table, measures)
         if "bleu" not in sums:
             measures.notes.append("Without references only the copy rate can be measured.")
             return measures

@@ -11,10 +11,10 @@ from torch.nn import functional as F
 
 from nmtkit.analysis import copying
 from nmtkit.analysis.base import (
-    COUNTS,
     SIDES,
     Analysis,
     Measures,
+    for_sides,
     has,
     language_of,
     note_first_reference,
@@ -36,9 +36,13 @@ type Key = tuple[str, tuple[int, ...]]  # a sentence's language and tokens
 
 
 class Similarity(Analysis):
-    name = "similarity"
-    adds = {"rmss_source": pa.float64(), "rmss_reference": pa.float64(), copying.COLUMN: COUNTS}  # noqa: RUF012
+    name, title, page = "similarity", "Semantic similarity", "similarity.md"
+    adds = for_sides({"rmss_{}": (pa.float64(), "The margin-based similarity of hypothesis and {}")}) | copying.ADDS
     decimals = {"rmss_source": 3, "rmss_reference": 3, "copy_rate": 1}  # noqa: RUF012
+    labels = {f"rmss_{side}": f"RMSS, {side}" for side in SIDES}  # noqa: RUF012
+    tables, curves = {title: tuple(labels)}, tuple(labels)
+    advice = "The scale is narrow, and a copy of the source outscores a true translation of it."
+    also_in_summary = "`undefined_source` and `undefined_reference`"
 
     def __init__(self, encoder: Encoder, neighbours: int = 4) -> None:
         self.encoder, self.neighbours = encoder, neighbours

@@ -13,6 +13,7 @@ from nmtkit.api.tables import Place, Stream, Tables, stream
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import UsageError
 from nmtkit.tables.summary import Summary
+from nmtkit.text.languages import Asked
 lazy from nmtkit.analysis.lrp.relevance import Relevance
 lazy from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Rule
 lazy from nmtkit.analysis.reorder.measures import Reorder
@@ -70,12 +71,12 @@ def score(
     target_lang: str | None = None,
 ) -> Result:
     """BLEU, chrF, chrF++, TER, length, accuracy and copying. `baseline` names a system to test each against."""
-    return _run(Score(tokenize, lowercase, baseline), tables, source_lang, target_lang)
+    return analyse(Score(tokenize, lowercase, baseline), tables, Asked(source_lang, target_lang))
 
 
 def robustness(tables: Tables, *, source_lang: str | None = None, target_lang: str | None = None) -> Result:
     """How much perturbed input harms and changes translations. The rows are translations of what `perturb` gives."""
-    return _run(Robustness(), tables, source_lang, target_lang)
+    return analyse(Robustness(), tables, Asked(source_lang, target_lang))
 
 
 def reorder(
@@ -100,7 +101,7 @@ def reorder(
     paths = [Path(path) for path in ([bitext] if isinstance(bitext, str | PathLike) else bitext)]
     saved, name = Path(save_aligner) if save_aligner else None, str(encoder) if encoder else None
     analysis = Reorder(choose(device, precision), str(aligner), paths, pretokenized, saved, name, layer)
-    return _run(analysis, tables, source_lang, target_lang, only_clean)
+    return analyse(analysis, tables, Asked(source_lang, target_lang), only_clean)
 
 
 def similarity(
@@ -119,7 +120,7 @@ def similarity(
     if neighbours < 1:
         raise UsageError("--neighbours must be 1 or more.")
     loaded = encoders.load(str(encoder or encoders.DEFAULT), layer, choose(device, precision))
-    return _run(Similarity(loaded, neighbours), tables, source_lang, target_lang, only_clean)
+    return analyse(Similarity(loaded, neighbours), tables, Asked(source_lang, target_lang), only_clean)
 
 
 def lrp(
@@ -144,7 +145,7 @@ def lrp(
     """How much the source and the prefix each contribute to the predictions of a run or checkpoint folder.
 
     `limit` sentences of each group are explained, or with None all. The rows hold the token-level maps.
-    Of several `workers`, only the leader reads the tables and gets the rows.
+    Of several `workers`, only the main rank reads the tables and gets the rows.
     """
     _require("--prefix", prefix or "model", "reference", "model", "random")
     _require("--rule", rule, "alpha-beta", "attnlrp")
@@ -161,28 +162,23 @@ def lrp(
     compute, team = choose(device, precision), workers or ALONE
     analysis = Relevance(Path(model), compute, chosen, prefix, limit, checkpoints, faithfulness, team)
     source = stream(tables)
-    if source.is_unlabelled:
-        source_lang, target_lang = analysis.direction(source_lang, target_lang)
-    return Result(
-        team.on_main(lambda: _run(analysis, source, source_lang, target_lang, only_clean)._summary, analysis), source
-    )
+    asked = Asked(source_lang, target_lang, analysis.direction)
+    return Result(team.on_main(lambda: analyse(analysis, source, asked, only_clean)._summary, analysis), source)
 
 
 def report(tables: Tables, output: Place, *, baseline: str | None = None, figures: Place | None = None) -> None:
     """Write one page with all that the rows of some analyses hold, and to `figures` its figures and tables."""
-    given = tables if isinstance(tables, list | tuple) else [tables]
-    files.refuse_overwriting(Path(output), [Path(x) for x in given if isinstance(x, str | PathLike)])
-    made = Report(Study(stream(tables).rows(None, None), baseline))
+    inputs = stream(tables).inputs
+    files.refuse_overwriting(Path(output), inputs.paths)
+    made = Report(Study(inputs.rows(Asked()), baseline))
     if figures:
         made.write_files(Path(figures))
     files.write_bytes(Path(output), made.html().encode())
 
 
-def _run(
-    analysis: base.Analysis, tables: Tables, source_lang: str | None, target_lang: str | None, only_clean: bool = False
-) -> Result:
+def analyse(analysis: base.Analysis, tables: Tables, asked: Asked, only_clean: bool = False) -> Result:
     source = stream(tables)
-    rows = source.rows(source_lang, target_lang, replaced=[analysis.name])
+    rows = source.inputs.rows(asked, replaced=[analysis.name])
     with source.writer(rows.settings) as write:
         summary = base.run(analysis, rows, write, only_clean)
     return Result(summary, source)

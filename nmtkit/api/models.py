@@ -1,17 +1,20 @@
 """Loading a model, ours or Hugging Face's, and translating with it."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TypedDict, Unpack
 
 import pyarrow as pa
 
-from nmtkit.api.tables import Place, Tables, joined, stream, strings
+from nmtkit.api.tables import Place, Tables, stream, strings
 from nmtkit.runtime.errors import UsageError
+from nmtkit.text.languages import Asked
 lazy from nmtkit.decoding.batched import Search
 lazy from nmtkit.decoding.job import Job
 lazy from nmtkit.decoding.system import System
 lazy from nmtkit.interop.systems import open_system
+lazy from nmtkit.runtime.distributed import ALONE, Workers
 
 
 class SearchOptions(TypedDict, total=False):
@@ -74,20 +77,24 @@ class Model:
         name: str | None = None,
         score_references: bool = False,
         limit: int | None = None,
+        workers: Workers | None = None,
         **options: Unpack[SearchOptions],
     ) -> pa.Table:
         """`nbest` rows for each row and checkpoint, with `system` (`name`), `step`, `hypothesis` and `log_prob`.
 
-        `limit` takes a fixed sample of each test set.
+        `limit` takes a fixed sample of each test set. Of several `workers`, only the main rank reads and writes.
         """
         if limit is not None and limit < 1:
             raise UsageError("--limit must be 1 or more.")
-        job, source = Job(self.system, self.search(nbest, **options), name), stream(tables)
-        if source.is_unlabelled:
-            source_lang, target_lang = job.direction(source_lang, target_lang)
-        rows = source.rows(source_lang, target_lang)
-        parts = list(job.table(rows.sample(limit) if limit else rows, score_references))
-        return joined(parts, rows.settings)
+        job, source = Job(self.system, self.search(nbest, **options), name, workers or ALONE), stream(tables)
+        fits_text = job.gives_one_result and not (score_references or limit)
+        run = partial(
+            source.filter,
+            Asked(source_lang, target_lang, job.direction),
+            lambda rows: job.table(rows.sample(limit) if limit else rows, score_references),
+            (lambda text: job.text(text.blocks, text.direction)) if fits_text else None,
+        )
+        return job.workers.on_main(run, helper=job)
 
 
 def load(

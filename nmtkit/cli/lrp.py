@@ -8,7 +8,7 @@ from nmtkit.cli import options
 from nmtkit.runtime.errors import InputError, UsageError
 lazy from nmtkit import api
 lazy from nmtkit.analysis.lrp import drawing
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.runtime import distributed
 lazy from nmtkit.tables.plain import PlainFiles
 
@@ -30,7 +30,7 @@ def lrp(
     beta: Annotated[float | None, Option(min=0, max=1, help="Negative ones'. Default: 1 - alpha.")] = None,
     exact_bias: Annotated[bool, Option("--exact-bias", help="Treat biases as the reference code does (slow).")] = False,
     faithfulness: Annotated[
-        bool, Option("--faithfulness", help="Also test the maps by masking source pieces.")
+        bool, Option("--faithfulness", help="Also test the maps by masking source subwords.")
     ] = False,
     limit: Annotated[str, Option(metavar="N|all", help="Sentences to explain, the same in every group.")] = "200",
     checkpoints: options.Checkpoints = None,
@@ -60,7 +60,7 @@ def lrp(
     if sentence is None:
         if translation is not None:
             raise UsageError("--translation goes with --sentence.")
-        given = Files(tables or (), PlainFiles(source, references or ()), output)
+        given = Files(tables, PlainFiles(source, references or ()), output)
         with distributed.joined(device) as (device, workers):
             given.show(explain(given, device=device, workers=workers), layout, quiet or not workers.is_main)
         return

@@ -6,29 +6,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
+from pkgutil import resolve_name
 from typing import Annotated, Any
 lazy from importlib.metadata import version
 
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from nmtkit.cli import (
-    convert,
-    corpus,
-    embed,
-    lrp,
-    perturb,
-    preprocess,
-    pretrain_lm,
-    reorder,
-    report,
-    robustness,
-    score,
-    similarity,
-    streams,
-    train,
-    translate,
-)
+from nmtkit.analysis import ANALYSES
+from nmtkit.cli import convert, corpus, embed, perturb, preprocess, pretrain_lm, report, streams, train, translate
 from nmtkit.runtime.errors import InputError, Stopped
 from nmtkit.runtime.progress import say
 
@@ -106,11 +92,7 @@ for _command in (
     train.train,
     translate.translate,
     perturb.perturb,
-    score.score,
-    robustness.robustness,
-    reorder.reorder,
-    similarity.similarity,
-    lrp.lrp,
+    *(resolve_name(f"nmtkit.cli.{name}:{name}") for name in ANALYSES),
     report.report,
     convert.convert,
 ):

@@ -5,12 +5,8 @@ from typer import Argument, Option
 
 from nmtkit.cli import options
 from nmtkit.runtime import files
-from nmtkit.runtime.errors import UsageError
-lazy from nmtkit.api import perturbing
-lazy from nmtkit.cli import inputs
-lazy from nmtkit.tables.output import table_writer
-lazy from nmtkit.tables.plain import PlainFiles
-lazy from nmtkit.tables.rows import Rows
+lazy from nmtkit import api
+lazy from nmtkit.cli.inputs import Files, of_filter
 
 
 def perturb(
@@ -37,17 +33,5 @@ def perturb(
       nmtkit perturb data/test.parquet | nmtkit translate run | nmtkit robustness
       nmtkit perturb test.tr --kind case --from tr -o case.tr
     """
-    perturber = perturbing.perturber(kind, probability, seed)
-    kinds = list(perturber.probabilities)
-    plain = PlainFiles(source, references or ())
-    with inputs.filter_input(paths or (), plain, source_lang, target_lang, output) as given:
-        if isinstance(given, Rows) or inputs.wants_table(output, layout):
-            table = given if isinstance(given, Rows) else given.as_table()
-            with table_writer(output, layout, table.settings, text_column="source") as write:
-                for part in perturber.table(table):
-                    write(part)
-        elif len(kinds) == 1:
-            inputs.write_lines(perturber.text(given.as_table(), kinds[0]), output)
-        else:
-            raise UsageError("Text takes one perturbation at a time. Add --kind misspell or --kind case.")
-    perturber.report()
+    given = Files(*of_filter(paths, source, references), output, layout, text_column="source")
+    api.perturb(given, kind=kind, probability=probability, seed=seed, source_lang=source_lang, target_lang=target_lang)

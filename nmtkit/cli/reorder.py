@@ -5,7 +5,7 @@ from typer import Option
 
 from nmtkit.cli import options
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.runtime import files
 lazy from nmtkit.tables.plain import PlainFiles
 
@@ -42,7 +42,7 @@ def reorder(
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
     files.refuse_overwriting(output, bitext or ())
-    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
+    given = Files(tables, PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.reorder(
         given, aligner=aligner, bitext=bitext or (), save_aligner=save_aligner, pretokenized=pretokenized,
         encoder=encoder, layer=layer, only_clean=only_clean,

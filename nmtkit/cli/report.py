@@ -6,7 +6,8 @@ from typer import Option
 from nmtkit.cli import options
 from nmtkit.runtime.progress import say
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
+lazy from nmtkit.tables.plain import PlainFiles
 
 
 def report(
@@ -25,5 +26,5 @@ def report(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit score -o - | nmtkit report -o report.html
       nmtkit report a.parquet b.parquet --baseline a --figures figures -o report.html
     """
-    api.report(Files(tables or (), destination=output), output, baseline=baseline, figures=figures)
+    api.report(Files(tables, PlainFiles(), None), output, baseline=baseline, figures=figures)
     say(f"Wrote {output}" + (f" and {figures}." if figures else "."))

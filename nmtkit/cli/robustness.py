@@ -5,7 +5,7 @@ from typer import Option
 from nmtkit.cli import options
 from nmtkit.runtime.errors import UsageError
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.tables.plain import PlainFiles
 
 
@@ -34,5 +34,5 @@ def robustness(
     """
     if hypothesis and not perturbed:
         raise UsageError("Give the translations of the perturbed input too: --perturbed KIND=FILE.")
-    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or (), perturbed or ()), output)
+    given = Files(tables, PlainFiles(source, references or (), hypothesis or (), perturbed or ()), output)
     given.show(api.robustness(given, source_lang=source_lang, target_lang=target_lang), layout, quiet)

@@ -4,7 +4,7 @@ from typer import Option
 
 from nmtkit.cli import options
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.tables.plain import PlainFiles
 
 
@@ -32,7 +32,7 @@ def score(
       nmtkit score --hypothesis old=a.fr --hypothesis new=b.fr --reference test.fr --baseline old
       nmtkit score a.parquet b.parquet --lowercase --tokenize moses --format latex
     """
-    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
+    given = Files(tables, PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.score(
         given,
         lowercase=lowercase,

@@ -4,7 +4,7 @@ from typer import Option
 
 from nmtkit.cli import options
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.tables.plain import PlainFiles
 
 
@@ -32,7 +32,7 @@ def similarity(
       nmtkit similarity --source test.en --hypothesis any-system.fr
       nmtkit similarity curves.parquet --encoder runs/lm
     """
-    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
+    given = Files(tables, PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.similarity(
         given, encoder=encoder, layer=layer, neighbours=neighbours, only_clean=only_clean,
         source_lang=source_lang, target_lang=target_lang, device=device, precision=precision,

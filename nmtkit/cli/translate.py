@@ -6,11 +6,8 @@ from typer import Argument, Option
 from nmtkit.cli import options
 from nmtkit.runtime import files
 lazy from nmtkit import api
-lazy from nmtkit.cli import inputs
-lazy from nmtkit.decoding.job import Job
+lazy from nmtkit.cli.inputs import Files, of_filter
 lazy from nmtkit.runtime import distributed
-lazy from nmtkit.tables.output import table_writer
-lazy from nmtkit.tables.plain import PlainFiles
 
 
 def translate(
@@ -58,23 +55,14 @@ def translate(
       nmtkit translate run --source test.en --reference test.fr --to fr | nmtkit score
       nmtkit translate google-t5/t5-small news.en --to fr
     """
-
-    def read_and_write() -> None:
-        files.refuse_overwriting(output, (file for folder in job.system.folders for file in folder.iterdir()))
-        plain = PlainFiles(source, references or ())
-        with inputs.filter_input(paths or (), plain, source_lang, target_lang, output, job.direction) as given:
-            if isinstance(given, inputs.Text):
-                if job.gives_one_result and not (score_references or limit) and not inputs.wants_table(output, layout):
-                    inputs.write_lines(job.text(given.blocks, given.direction), output)
-                    return
-                given = given.as_table()
-            with table_writer(output, layout, given.settings) as write:
-                for part in job.table(given.sample(limit) if limit else given, score_references):
-                    write(part)
-
+    given = Files(*of_filter(paths, source, references), output, layout)
     with distributed.joined(device) as (device, workers):
         loaded = api.load(
             model, checkpoints=checkpoints, prefix=prefix, batch_tokens=batch_tokens, device=device, precision=precision
         )
-        job = Job(loaded.system, loaded.search(nbest, beam, sample, temperature, length_penalty, seed), name, workers)
-        workers.on_main(read_and_write, helper=job)
+        files.refuse_overwriting(output, (file for folder in loaded.system.folders for file in folder.iterdir()))
+        loaded.translate_table(
+            given, source_lang=source_lang, target_lang=target_lang, nbest=nbest, name=name,
+            score_references=score_references, limit=limit, workers=workers,
+            beam=beam, sample=sample, temperature=temperature, length_penalty=length_penalty, seed=seed,
+        )  # fmt: skip

@@ -19,7 +19,7 @@ from nmtkit.text import words
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import Vocabulary
 
-_NEVER_SPLIT = 48  # pieces
+_NEVER_SPLIT = 48  # subwords
 _BREAKS = str.maketrans("\n\r", "  ")
 type Seeds = Sequence[Sequence[int]]  # for sampling, some numbers for each sentence
 
@@ -31,13 +31,13 @@ class Hypothesis(NamedTuple):
 
 
 class LineTranslator(ABC):
-    """What is promised of lines, whoever made the model. A subclass sees only short sentences, as pieces."""
+    """What is promised of lines, whoever made the model. A subclass sees only short sentences, as subwords."""
 
-    longest: int  # a line with more pieces is split, since a model drops text from lengths that it never saw
+    longest: int  # a line with more subwords is split, since a model drops text from lengths that it never saw
 
     @abstractmethod
     def encode(self, lines: Sequence[str], language: str) -> Ragged:
-        """The pieces of each line, without markers."""
+        """The subwords of each line, without markers."""
 
     @abstractmethod
     def generate(
@@ -74,7 +74,7 @@ class LineTranslator(ABC):
         return [results[key] for key in keys]
 
     def _parts(self, lines: Sequence[str], language: str) -> tuple[Ragged, np.ndarray]:
-        """The pieces of each part to translate, and the line that it belongs to."""
+        """The subwords of each part to translate, and the line that it belongs to."""
         source = self.encode(lines, language)
         if source.lengths.max() <= self.longest:
             return source, np.arange(len(lines))

@@ -86,13 +86,13 @@ def _relevance(row: Row) -> Grid | None:
     if not row.get("source_map"):
         return None
     lines = []
-    for piece, *sides in zip(row["predicted_pieces"], row["source_map"], row["prefix_map"], strict=True):
+    for subword, *sides in zip(row["predicted_pieces"], row["source_map"], row["prefix_map"], strict=True):
         source, prefix = ([share or 0.0 for share in side] for side in sides)
         top = max(*source, *prefix, 1e-9)
         cells = [
             f"{letter}{round(9 * share / top)}" for letter, side in (("s", source), ("p", prefix)) for share in side
         ]
-        lines.append((piece, cells))
+        lines.append((subword, cells))
     caption = f"Relevance at step {row['step']}, with the {row['prefix']} prefix"
     return Grid(caption, row["source_pieces"] + row["prefix_pieces"], lines)
 

@@ -16,25 +16,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from nmtkit.analysis.robustness import NOISY_BLEU
 from nmtkit.metrics import bootstrap
 from nmtkit.report import fonts, phases
-from nmtkit.report.names import label
-from nmtkit.report.stages import Stages
+from nmtkit.report.stages import EVIDENCE, Stages
 from nmtkit.report.study import Curve, Panel, Study
 from nmtkit.tables.output import printable
 from nmtkit.tables.schema import CLEAN
 
-_COLOURS = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#000000",
-    "#8C6D31",
-)  # mostly Okabe and Ito's
+# Mostly Okabe and Ito's
+_COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#8C6D31"
 DASHES = ("solid", "dashed", "dotted", "dashdot")
 SHADES = {"language model": "#d9d9d9", "word by word": "#fdf0c8", "reordering": "#cfe8f7", "plateau": "#c9e4bd"}
 _STYLE: dict[Any, Any] = {
@@ -49,7 +39,6 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
 }
 _PHASE_END: dict[str, Any] = {"color": "#555555", "linewidth": 0.9}
-_STAGE_MEASURES = ("bleu", "source_gain", "source_contribution", "frs_source")
 type Found = dict[tuple[Panel, str | None], Stages]
 
 
@@ -105,18 +94,16 @@ def look(study: Study, system: str | None) -> tuple[str, str]:
 
 
 @_styled()
-def all_systems(study: Study, stages: Found, panel: Panel, measure: str, kind: str) -> Plot | None:
+def all_systems(study: Study, stages: Found, panel: Panel, measure: str, kind: str, label: str) -> Plot | None:
     """One line for each system, and under the axes a strip for each with its stages."""
     curves = {system: curve for system in study.panels[panel] if (curve := study.curve(panel, system, measure, kind))}
     if not curves:
         return None
     spans = {system: _spans(stages, panel, system, curve) for system, curve in curves.items()}
     strips = len(curves) if any(spans.values()) else 0
-    title = f"{label(measure)}{'' if kind == CLEAN else f', {kind}'}: {panel.direction}"
+    title = f"{label}: {panel.direction}"
     figure, (axes, *below) = _stack([2.0, 0.075 * strips] if strips else [2.0], title)
-    legend: list[Line2D | Patch] = [
-        _draw(axes, study, panel, system, measure, kind, curves[system]) for system in curves
-    ]
+    legend: list[Line2D | Patch] = [_draw(axes, study, panel, system, measure, curves[system]) for system in curves]
     for strip in below:
         for row, (system, curve) in enumerate(curves.items()):
             for name, start, end in spans[system]:
@@ -131,12 +118,12 @@ def all_systems(study: Study, stages: Found, panel: Panel, measure: str, kind: s
 @_styled()
 def one_system(study: Study, stages: Found, panel: Panel, system: str | None) -> Plot:
     """The curves from which a system's stages are found, with the stages shaded."""
-    curves = {measure: curve for measure in _STAGE_MEASURES if (curve := study.curve(panel, system, measure))}
+    curves = {measure: curve for measure in EVIDENCE if (curve := study.curve(panel, system, measure))}
     title, spans = f"{system}: {panel.direction}", _spans(stages, panel, system, curves["bleu"])
     figure, stack = _stack([0.72] * len(curves), title)
     for axes, (measure, curve) in zip(stack, curves.items(), strict=True):
-        _draw(axes, study, panel, system, measure, CLEAN, curve)
-        axes.set_ylabel(label(measure).removesuffix(" (nats)").replace(" ", "\n"), fontsize=8)
+        _draw(axes, study, panel, system, measure, curve)
+        axes.set_ylabel(EVIDENCE[measure].replace(" ", "\n"), fontsize=8)
         axes.yaxis.set_major_locator(ticker.MaxNLocator(3))
         for name, start, end in spans:
             axes.axvspan(start, end, color=SHADES[name], linewidth=0, zorder=0)
@@ -159,13 +146,12 @@ def _stack(heights: list[float], title: str) -> tuple[Figure, list[Axes]]:
     return figure, stack
 
 
-def _draw(axes: Axes, study: Study, panel: Panel, system: str | None, measure: str, kind: str, curve: Curve) -> Line2D:
+def _draw(axes: Axes, study: Study, panel: Panel, system: str | None, measure: str, curve: Curve) -> Line2D:
     colour, dashes = look(study, system)
     values, low, high = np.array([bootstrap.interval(estimate) for estimate in curve.estimates], float).T
     clean = {group.step: study.results[group, CLEAN] for group in study.panels[panel][system]}
-    if measure == "robustness":
-        noise = np.array([clean[step].estimates["bleu_uncased"][0] < NOISY_BLEU for step in curve.steps])
-        values[noise] = low[noise] = np.nan
+    noise = np.array([measure in clean[step].noisy for step in curve.steps])
+    values[noise] = low[noise] = np.nan
     axes.fill_between(curve.steps, low, high, color=colour, alpha=0.15, linewidth=0)
     (line,) = axes.plot(
         curve.steps, values, color=colour, linestyle=dashes, linewidth=1.4, label=printable(str(system))

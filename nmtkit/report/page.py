@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import jinja2
 
-from nmtkit.report import cautions, examples, figures, names, phases, stages, tables
+from nmtkit.analysis import registered
+from nmtkit.report import examples, figures, phases, stages, tables, warnings
 from nmtkit.report.figures import Found, Plot
 from nmtkit.report.study import Panel, Study
 from nmtkit.runtime import files, progress
@@ -28,15 +30,12 @@ class Section:
 class Report:
     def __init__(self, study: Study) -> None:
         self.study, self.tables = study, tables.tables(study)
-        self.stages: Found = {
-            (panel, system): stages.find(
-                bleu,
-                *(study.curve(panel, system, name) for name in ("source_gain", "source_contribution", "frs_source")),
-            )
-            for panel, systems in study.panels.items()
-            for system in systems
-            if (bleu := study.curve(panel, system, "bleu"))
-        }
+        self.stages: Found = {}
+        for panel, systems in study.panels.items():
+            for system in systems:
+                bleu, *others = (study.curve(panel, system, measure) for measure in stages.EVIDENCE)
+                if bleu:
+                    self.stages[panel, system] = stages.find(bleu, *others)
         self.curves = [section for section in self._curves() if section.plots]
         order = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
         self.stage_plots = {key: figures.one_system(study, self.stages, *key) for key in order}
@@ -54,7 +53,7 @@ class Report:
             looks={system: figures.look(study, system) for system in study.systems},
             shades=figures.SHADES,
             phases=phases.among(study, study.systems),
-            cautions=cautions.cautions(study),
+            warnings=warnings.find(study),
             stage_table=self._stage_table(),
             examples={panel: examples.examples(study, panel) for panel in shown},
             settings={key: json.dumps(value, ensure_ascii=False) for key, value in study.table.settings.items()},
@@ -74,12 +73,8 @@ class Report:
                 files.write_bytes(folder / f"{stem}.{suffix}", content)
 
         for table in self.tables:
-            layouts = {"tex": "latex", "tsv": "tsv"}
-            write(
-                {suffix: table.summary.render(name).encode() for suffix, name in layouts.items()},
-                table.test_set,
-                table.title,
-            )
+            layouts = {"tex": table.summary.render("latex").encode(), "tsv": table.summary.render("tsv").encode()}
+            write(layouts, table.test_set, table.title)
         if self.stages:
             grid = self._stage_table()
             texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(spreadsheet_line, grid))}
@@ -99,15 +94,12 @@ class Report:
         for panel in self.study.panels:
             by_set.setdefault(panel.test_set, []).append(panel)
         for test_set, panels in by_set.items():
-            for title, advice, measures in names.CURVES:
-                kinds = self.study.perturbations if "robustness" in measures else [CLEAN]
-                plots = (
-                    figures.all_systems(self.study, self.stages, panel, measure, kind)
-                    for measure in measures
-                    for kind in kinds
-                    for panel in panels
-                )
-                yield Section(title, advice, test_set, list(filter(None, plots)))
+            for analysis in registered():
+                plots = []
+                for measure, kind in product(analysis.curves or analysis.decimals, self.study.kinds(analysis)):
+                    label = analysis.label(measure) + ("" if kind == CLEAN else f", {kind}")
+                    plots += [figures.all_systems(self.study, self.stages, x, measure, kind, label) for x in panels]
+                yield Section(analysis.title, analysis.advice, test_set, list(filter(None, plots)))
 
     def _stage_table(self) -> list[list[str]]:
         grid = [

@@ -7,6 +7,13 @@ import numpy as np
 from nmtkit.metrics import bootstrap
 from nmtkit.report.study import Curve
 
+# The curves that `find` takes, in order, and their labels
+EVIDENCE = {
+    "bleu": "BLEU",
+    "source_gain": "source gain",
+    "source_contribution": "source contribution",
+    "frs_source": "FRS, source",
+}
 _LEAST_BLEU = 3
 _FOLLOWING = 3  # checkpoints that must come after a border
 

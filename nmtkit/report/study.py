@@ -1,6 +1,5 @@
 """Every summary that a set of tables allows, computed from their columns alone."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,13 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.analysis import base, copying, signatures
+from nmtkit.analysis import base, copying, registered
 from nmtkit.analysis.base import Analysis, Measures, Results, has, numbers
-from nmtkit.analysis.lrp.relevance import Relevance
-from nmtkit.analysis.reorder.measures import Reorder
-from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
-from nmtkit.analysis.similarity import Similarity
 from nmtkit.decoding.job import system_key
 from nmtkit.metrics import bootstrap
 from nmtkit.runtime.errors import InputError
@@ -24,7 +19,6 @@ from nmtkit.tables.schema import CLEAN, Group, reference_columns
 from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
-ANALYSES: tuple[type[Analysis], ...] = Score, Robustness, Reorder, Similarity, Relevance
 
 
 class Panel(NamedTuple):
@@ -51,10 +45,10 @@ class Study:
     baseline: str | None = None
 
     def __post_init__(self) -> None:
-        self.table.require("hypothesis")
         self.results: Results = {}
         self.copies: Results = {}  # what merely copying the source scores
-        score = self._score()
+        score = Score.as_used_on(self.table, self.baseline)
+        score.fit(self.table)
         for group, whole in self.table.groups():
             part = arrow.where(whole, arrow.measured(whole))
             self.results |= base.summaries(_summarize, group, part)
@@ -67,18 +61,6 @@ class Study:
         score.compare(self.results)
         if not any(measures.estimates for measures in self.results.values()):
             raise InputError(f"{self.table.name} holds no measure to report. Pass it through `nmtkit score -o FILE`.")
-
-    def _score(self) -> Score:
-        """With the settings that the table was scored with."""
-        settings = self.table.settings.get(Score.name, {})
-        signature = settings.get("bleu", "tok:13a|")
-        tokenize = (
-            None if signatures.has_exceptions(settings, "bleu") else re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
-        )
-        score = Score(tokenize, "case:lc" in signature, self.baseline)
-        score.learn_tokens(self.table)
-        score.check_baseline(self.table)
-        return score
 
     @cached_property
     def systems(self) -> list[str | None]:
@@ -93,9 +75,9 @@ class Study:
                 panels.setdefault(Panel(*group[2:]), {}).setdefault(group.system, []).append(group)
         return panels
 
-    @cached_property
-    def perturbations(self) -> list[str]:
-        return list(dict.fromkeys(kind for _, kind in self.results if kind != CLEAN))
+    def kinds(self, analysis: type[Analysis]) -> list[str]:
+        """The perturbations for which an analysis is shown."""
+        return list(dict.fromkeys(kind for _, kind in self.results if (kind != CLEAN) == analysis.is_of_perturbed))
 
     def final(self, panel: Panel, system: str | None) -> Group:
         """The checkpoint chosen on validation, or else the latest."""
@@ -117,11 +99,13 @@ class Study:
 
 def _summarize(group: Group, table: pa.Table) -> Measures:
     measures = Measures()
-    for analysis in ANALYSES:
+    for analysis in registered():
         if any(has(table, column) for column in analysis.adds if column != copying.COLUMN):
             found = analysis.summarize(group, table)
             measures.estimates |= found.estimates
             measures.values |= found.values
+            measures.warnings += found.warnings
+            measures.noisy |= found.noisy
             measures.sentences = measures.sentences or found.sentences
     if has(table, "reference_log_prob"):
         gains = numbers(table, "reference_log_prob") - numbers(table, "mismatched_log_prob")

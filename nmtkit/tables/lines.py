@@ -74,6 +74,11 @@ def from_bytes(content: bytes) -> io.BufferedReader:
     return io.BufferedReader(cast(io.RawIOBase, io.BytesIO(content)))
 
 
+def set_name(path: Path) -> str:
+    """`news.parquet` and `news.en.gz` are both the test set `news`. A pipe's number is no name."""
+    return uncompressed(path).stem if path.is_file() and path != files.STANDARD else "stdin"
+
+
 def is_parquet(stream: io.BufferedReader) -> bool:
     return stream.peek(5).startswith(b"PAR1\x15")
 

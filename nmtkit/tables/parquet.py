@@ -26,8 +26,7 @@ class Parquet:
     """An open table that is read a part at a time."""
 
     def __init__(self, stream: io.BufferedReader, path: Path) -> None:
-        self.path = path
-        self.name = files.display(path)
+        self.name, self.title = files.display(path), lines.set_name(path)  # for messages, and for its rows
         if not stream.peek(1):
             raise InputError(f"{self.name} is empty, but a Parquet table is expected. Did the step before it fail?")
         if not lines.is_parquet(stream):
@@ -76,6 +75,22 @@ class Parquet:
             yield
         except (pa.ArrowInvalid, OSError) as error:
             raise InputError(f"{self.name} is a cut-off or damaged Parquet table. Make it again.") from error
+
+
+class InMemory:
+    """A pyarrow table that is read as a `Parquet` is."""
+
+    def __init__(self, table: pa.Table, title: str | None = None) -> None:
+        self.name, self.title, self.schema = title or "the table", title, table.schema
+        self.record: dict[str, Any] = json.loads((table.schema.metadata or {}).get(_RECORD, "{}"))
+        self._parts = [table.replace_schema_metadata().slice(n, BLOCK_ROWS) for n in range(0, len(table), BLOCK_ROWS)]
+        self.sizes = [len(part) for part in self._parts]
+
+    def part(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
+        return self._parts[number].select(columns or self.schema.names)
+
+    def blocks(self) -> Iterator[pa.Table]:
+        return iter(self._parts)
 
 
 def translations(schema: pa.Schema) -> list[pa.Field]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError, UsageError
-from nmtkit.tables import lines, opening, parallel, wmt_xml
+from nmtkit.tables import lines, long_form, parallel, wmt_xml
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import CLEAN, reference_column
 from nmtkit.tables.spool import Spool
@@ -54,7 +54,7 @@ class PlainFiles:
         sides = {"source": texts.source(self.source)} if self.source else {}
         references = (spool for path in self.references for spool in texts.references(path))
         sides |= {reference_column(number): spool for number, spool in enumerate(references, 1)}
-        shared = opening.labels(opening.set_name(paths[0]), direction)
+        shared = long_form.labels(lines.set_name(paths[0]), direction)
         copies = [
             (
                 shared
@@ -66,7 +66,7 @@ class PlainFiles:
             for name, spool in texts.hypotheses(path).items()
         ]
         texts.fill()
-        return opening.from_spools(
+        return long_form.from_spools(
             [
                 (values, {name: (x, "text") for name, x in spools.items()})
                 for values, spools in copies or [(shared, sides)]
@@ -137,7 +137,7 @@ class _Texts:
     def fill(self) -> None:
         for block in lines.in_step(list(self._texts.values())):
             for spool, text in zip(self._texts, block, strict=True):
-                spool.append(opening.text_table(text))
+                spool.append(long_form.text_table(text))
 
     def _lines(self, path: Path) -> Spool:
         if path not in self._line_files:  # a pipe can be read only once

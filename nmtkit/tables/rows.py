@@ -24,10 +24,6 @@ class Part:
     read: Callable[[Sequence[str] | None], pa.Table]
 
     @staticmethod
-    def of(table: pa.Table, origin: str) -> Part:
-        return Part.made(origin, lambda: table)
-
-    @staticmethod
     def made(origin: str, make: Callable[[], pa.Table]) -> Part:
         return Part(origin, lambda columns: make() if columns is None else make().select(columns))
 
@@ -46,10 +42,6 @@ class Rows:
     schema: pa.Schema
     settings: Settings = field(default_factory=dict)
     index: dict[Group, list[Part]] = field(default_factory=dict)
-
-    @staticmethod
-    def of(table: pa.Table, name: str, settings: Settings | None = None) -> Rows:
-        return Rows.of_parts([Part.of(table, name)], table.schema, name, settings or {})
 
     @staticmethod
     def of_parts(parts: Sequence[Part], schema: pa.Schema, name: str, settings: Settings) -> Rows:

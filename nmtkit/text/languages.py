@@ -1,9 +1,10 @@
 """Language codes and translation directions."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import permutations
+from typing import NamedTuple
 
 lazy import langcodes
 lazy from langcodes.registry_parser import parse_registry
@@ -84,6 +85,22 @@ def _english_names() -> dict[str, set[str]]:
 def named_direction(source: str | None, target: str | None) -> Direction:
     """`--from` and `--to` as the labels of text that does not say what languages it is in."""
     return canonical(source or UNKNOWN), canonical(target or UNKNOWN)
+
+
+class Asked(NamedTuple):
+    """`--from` and `--to`."""
+
+    source: str | None = None
+    target: str | None = None
+    complete: Callable[[str | None, str | None], Direction] = named_direction  # a model can supply what is left out
+
+    @property
+    def named(self) -> Direction:
+        return named_direction(self.source, self.target)
+
+    def direction(self) -> Direction:
+        """For input that does not say what languages it is in."""
+        return self.complete(self.source, self.target)
 
 
 def require(code: str, available: Sequence[str], owner: str) -> str:

@@ -61,13 +61,13 @@ def test_the_page_holds_the_figures_that_the_commands_print(nmtkit, study):
         "Word alignment",
     ):
         assert part in page
-    for caution in (
+    for warning in (
         "copied from the source",
         "no higher than that of merely copying",
         "different aligners",
         "not above that of mismatched",
     ):
-        assert caution in page
+        assert warning in page
     assert '"label_smoothing": 0.1' in page
 
 
@@ -113,7 +113,7 @@ def test_it_shows_what_the_tables_hold_and_skips_the_rest(nmtkit, cases, run, da
     nmtkit("report", "--baseline", "b", "-o", "page.html", stdin=nmtkit("score", *files, "-o", "-").out)
     page = text_of("page.html")
     assert "100.00 [100.00, 100.00] 0.062" in page  # five sentences can show no less than 2 / 2**5
-    assert not re.search("Training stages|Curves over|Robustness|Cautions", page)
+    assert not re.search("Training stages|Curves over|Robustness|Warnings", page)
     nmtkit.refuses(
         "report", "-o", "none.html", stdin=nmtkit("translate", run, data / "test.parquet").out, saying="nmtkit score"
     )

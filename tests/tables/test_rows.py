@@ -9,16 +9,17 @@ import pytest
 from nmtkit.analysis import perturbing
 from nmtkit.runtime import process_pool
 from nmtkit.runtime.errors import InputError
-from nmtkit.tables import arrow, lines, opening, parquet
+from nmtkit.tables import arrow, lines, long_form, parquet
 from nmtkit.tables.parquet import Parquet
 from nmtkit.tables.plain import PlainFiles
 from nmtkit.tables.rows import Part, Rows
+from nmtkit.text.languages import Asked
 
 LINE = "a long sentence " * 60
 
 
 def translations(step, count=200):
-    labels = opening.labels("test", ("en", "fr")) | {"system": "mine", "step": step}
+    labels = long_form.labels("test", ("en", "fr")) | {"system": "mine", "step": step}
     return arrow.build(count, **labels, reference=LINE, hypothesis=[f"{LINE}{number}" for number in range(count)])
 
 
@@ -32,11 +33,11 @@ def most_held(tables):
 
 @pytest.mark.parametrize("row_group", [200, 10_000])
 def test_an_analysis_holds_one_group_however_the_file_is_cut(nmtkit, monkeypatch, row_group):
-    monkeypatch.setattr(opening, "SLICE_ROWS", 500)
+    monkeypatch.setattr(long_form, "SLICE_ROWS", 500)
     monkeypatch.setattr(parquet, "BLOCK_ROWS", 200)
     whole = pa.concat_tables(translations(step) for step in range(20))
     pq.write_table(whole, "all.parquet", row_group_size=row_group)
-    peak, total = most_held(lambda: opening.from_parquet(Parquet.open(Path("all.parquet")), None, None).groups())
+    peak, total = most_held(lambda: long_form.from_table(Parquet.open(Path("all.parquet")), Asked()).groups())
     assert total >= whole.nbytes
     assert peak < total / 5
 
@@ -52,7 +53,7 @@ def test_a_filter_holds_one_slice_of_a_large_test_set(monkeypatch, kind):
     def slices():
         if kind == "text":
             return PlainFiles(Path("a"), [Path("a")]).read("en", "fr").slices(200)
-        return opening.from_parquet(Parquet.open(Path("a.parquet")), "en", "fr").slices(200)
+        return long_form.from_table(Parquet.open(Path("a.parquet")), Asked("en", "fr")).slices(200)
 
     peak, total = most_held(slices)
     assert peak < total / 5
@@ -60,7 +61,7 @@ def test_a_filter_holds_one_slice_of_a_large_test_set(monkeypatch, kind):
 
 
 def test_a_row_repeated_in_another_slice_is_refused_before_any_work():
-    parts = [Part.of(translations(1), "one"), Part.of(translations(1).slice(199), "other")]
+    parts = [Part.made("one", lambda: translations(1)), Part.made("other", lambda: translations(1).slice(199))]
     with pytest.raises(InputError, match="one and other both hold row 199"):
         next(Rows.of_parts(parts, translations(1).schema, "both", {}).slices(10))
 

@@ -31,7 +31,7 @@ from nmtkit.text import languages
 MEASURES = ("source_contribution", "source_entropy", "target_entropy")
 CURVES = ("contribution_by_step", "influence_by_position")
 _FALLS = ("faithfulness", "faithfulness_random")
-_VALUES, _PIECES = pa.list_(pa.float32()), pa.list_(pa.string())
+_NUMBER, _VALUES, _SUBWORDS = pa.float64(), pa.list_(pa.float32()), pa.list_(pa.string())
 _TEXT = "text of the prefix"  # a column that only the rows to explain fill
 _ROWS_AT_ONCE = 1000
 _LIKE_LENGTH = 0.2  # curves come from the sentences within this share of the median length
@@ -48,16 +48,28 @@ class Relevance(Analysis):
     faithfulness: bool = False
     workers: Workers = ALONE
 
-    name = "lrp"
-    adds = (
-        {"prefix": pa.string()}
-        | dict.fromkeys((*MEASURES, "start_share", *_FALLS), pa.float64())
-        | dict.fromkeys(CURVES, _VALUES)
-        | dict.fromkeys(("source_pieces", "prefix_pieces", "predicted_pieces"), _PIECES)
-        | dict.fromkeys(("source_map", "prefix_map"), pa.list_(_VALUES))
-    )
+    name, title, page = "lrp", "Source and prefix", "lrp.md"
+    adds = {  # noqa: RUF012
+        "prefix": (pa.string(), "`reference`, `model` or `random`; null for a row outside `--limit`"),
+        "source_contribution": (_NUMBER, "The source's share of relevance, averaged from step 2"),
+        "source_entropy": (_NUMBER, "How widely that share is spread, in nats"),
+        "target_entropy": (_NUMBER, "The same for the prefix"),
+        "start_share": (_NUMBER, "What the start symbol took at step 1"),
+        "faithfulness": (_NUMBER, "With `--faithfulness`: log-probability lost by masking the most relevant subwords"),
+        "faithfulness_random": (_NUMBER, "The same for random subwords"),
+        "contribution_by_step": (_VALUES, "The source's share at each step"),
+        "influence_by_position": (_VALUES, "Each source subword's influence, averaging 1"),
+        "source_pieces": (_SUBWORDS, "The source as the model read it"),
+        "prefix_pieces": (_SUBWORDS, "The prefix as the model read it"),
+        "predicted_pieces": (_SUBWORDS, "The top-1 subword at each step, which is the one explained"),
+        "source_map": (pa.list_(_VALUES), "For each step, each source subword's share"),
+        "prefix_map": (pa.list_(_VALUES), "For each step, each earlier prefix subword's share"),
+    }
     bulky = "prefix_pieces", "predicted_pieces", "source_map", "prefix_map"
     decimals = {"explained": 0} | dict.fromkeys((*MEASURES, *_FALLS), 3)
+    curves = MEASURES
+    advice = "The source's share of a prediction's relevance, and how widely it is spread. Read changes, not levels."
+    also_in_summary = "`start_share`, `contribution_by_step` and `influence_by_position`"
 
     def __post_init__(self) -> None:
         self._checkpoints: dict[int | None, Checkpoint] = {
@@ -153,7 +165,7 @@ class Relevance(Analysis):
         *texts, ids = zip(*sentences, strict=True)
         source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
         fit = np.flatnonzero(translator.fits(source) & translator.fits(target))
-        model, pair, pieces = translator.model, translator.numbers(direction), translator.vocabulary.pieces
+        model, pair, subwords = translator.model, translator.numbers(direction), translator.vocabulary.pieces
         results: list[dict[str, Any]] = [{} for _ in sentences]
         with progress.bar(str(group), len(fit)) as advance:
             for number, found in maps.explain(model, self.rule, source.take(fit), target.take(fit), pair):
@@ -161,9 +173,9 @@ class Relevance(Analysis):
                 values |= {name: getattr(found, name) for name in MEASURES} | {
                     "start_share": found.start[0],
                     **{name: getattr(found, name).tolist() for name in CURVES},
-                    "source_pieces": pieces(found.source_ids),
-                    "prefix_pieces": pieces(prefix),
-                    "predicted_pieces": pieces(found.predicted),
+                    "source_pieces": subwords(found.source_ids),
+                    "prefix_pieces": subwords(prefix),
+                    "predicted_pieces": subwords(found.predicted),
                     "source_map": list(found.source.astype(np.float32)),
                     "prefix_map": [row[:step] for step, row in enumerate(found.prefix.astype(np.float32))],
                 }

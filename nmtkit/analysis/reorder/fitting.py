@@ -55,9 +55,9 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], splitter: str, device: t
         for first, second in _PAIRINGS:
             if has(part, first) and has(part, second):
                 name, codes = aligner_name(group, first), (language_of(group, first), group.target_lang)
-                way = 1 if codes[0] <= codes[1] else -1
+                columns = (first, second) if codes[0] <= codes[1] else (second, first)  # an aligner's pair is sorted
                 languages[name] = min(codes), max(codes)
-                pairs = set(zip(*(strings(part, column) for column in (first, second)[::way]), strict=True))
+                pairs = set(zip(*(strings(part, column) for column in columns), strict=True))
                 if second == "reference":
                     given[name] |= pairs
                 else:

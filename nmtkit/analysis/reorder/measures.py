@@ -18,6 +18,8 @@ from nmtkit.analysis.base import (
     SIDES,
     Analysis,
     Measures,
+    Results,
+    for_sides,
     has,
     language_of,
     note_first_reference,
@@ -41,6 +43,9 @@ from nmtkit.text.words import unspaced_script
 
 _MEANS = ("frs_{}", "frs_{}_chance", "kendall_{}", "kendall_{}_chance")
 _SHARES = ("aligned_{}", "aligned_{}_chance")
+_SHOWN = (*_MEANS[:3], *_SHARES, "ter_{}")
+_LABELS = {"frs": "FRS", "kendall": "Kendall", "ter": "TER", "aligned": "aligned share"}
+_BY_CHANCE = "The same with another row's hypothesis"
 _AT_CHANCE = "~ marks a score that is not above that of mismatched pairs: it is no finding of like order."
 _HMM_CHANCE = " The HMM links those sparsely and in order, so its chance level is high; fast-align's is lower."
 
@@ -55,16 +60,33 @@ class Reorder(Analysis):
     encoder: str | None = None
     layer: int | None = None
 
-    name = "reorder"
-    adds = (
-        {"aligner": pa.string(), copying.COLUMN: COUNTS}
-        | {f"links_{side}": pa.string() for side in SIDES}
-        | {mean.format(side): pa.float64() for side in SIDES for mean in _MEANS}
-        | {f"{name.format(side)}_counts": COUNTS for side in SIDES for name in (*_SHARES, "ter_{}")}
+    name, title, page = "reorder", "Word order", "word-order.md"
+    adds = {  # noqa: RUF012
+        "aligner": (pa.string(), "The aligner's fingerprint"),
+        **for_sides({
+            "links_{}": (pa.string(), "Word links in Pharaoh format, the {} first"),
+            "frs_{}": (pa.float64(), "The fuzzy reordering score against the {}"),
+            "frs_{}_chance": (pa.float64(), _BY_CHANCE),
+            "kendall_{}": (pa.float64(), "The Kendall score against the {}"),
+            "kendall_{}_chance": (pa.float64(), _BY_CHANCE),
+            "aligned_{}_counts": (COUNTS, "The {}'s linked words, and all its words"),
+            "aligned_{}_chance_counts": (COUNTS, _BY_CHANCE),
+        }),
+        "ter_source_counts": (COUNTS, "Edits that sort the ranks, and the number of ranks"),
+        "ter_reference_counts": (COUNTS, "Edits, and reference words"),
+        **copying.ADDS,
+    }  # fmt: skip
+    decimals = {name.format(side): 1 if "ter" in name else 2 for side in SIDES for name in _SHOWN} | {"copy_rate": 1}
+    tables = {f"Word order against the {side}": [name.format(side) for name in _SHOWN] for side in SIDES}  # noqa: RUF012
+    curves = "frs_source", "frs_reference", "ter_source", "ter_reference"
+    advice = (
+        "A high FRS and a low TER mean like order. Hollow points are not above the score of mismatched pairs. "
+        "Against the source, TER is that of the aligned words' ranks."
     )
-    decimals = {
-        name.format(side): 1 if "ter" in name else 2 for side in SIDES for name in (*_MEANS[:3], *_SHARES, "ter_{}")
-    } | {"copy_rate": 1}
+    also_in_summary = (
+        "`aligner`, and for each side `kendall_X_chance`, `frs_X_above_chance`, `kendall_X_above_chance` and "
+        "`undefined_X`"
+    )
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS and (self.bitext or self.save):
@@ -136,6 +158,10 @@ class Reorder(Analysis):
                 measures.values[f"{name}_above_chance"] = above = margin is not None and margin > 0
                 if not above and np.isfinite(found[name][0]):
                     measures.notes.append(_AT_CHANCE + _HMM_CHANCE * measures.values["aligner"].startswith("hmm"))
+            if not measures.values[f"frs_{side}_above_chance"]:
+                measures.warnings.append(
+                    f"FRS against the {side} is not above that of mismatched pairs, so it is no finding."
+                )
             measures.values[f"undefined_{side}"] = undefined = int(np.isnan(numbers(table, f"frs_{side}")).sum())
             if undefined:
                 measures.notes.append(
@@ -145,6 +171,20 @@ class Reorder(Analysis):
         note_first_reference(table, measures)
         copying.measure(table, measures, "and a copy looks perfectly monotone")
         return measures
+
+    @classmethod
+    def warnings(cls, results: Results) -> dict[str, list[str]]:
+        used = {(x.values["aligner"], group.system) for (group, _), x in results.items() if x.values.get("aligner")}
+        if len({aligner for aligner, _ in used}) < 2:
+            return {}
+        text = "Word-order scores come from different aligners and do not compare. Give all tables to one reorder call."
+        return {text: sorted(f"{system} ({aligner})" for aligner, system in used)}
+
+    @classmethod
+    def label(cls, measure: str, in_table: bool = False) -> str:
+        """A table's title names the side already."""
+        name, side, *by_chance = measure.split("_")
+        return "chance" if by_chance else _LABELS[name] if in_table else f"{_LABELS[name]}, {side}"
 
     def _links(self, group: Group, side: str, first: Sentences, second: Sentences) -> Ragged:
         """Each distinct pair is aligned once. A pair that cannot be has no links."""

@@ -1,8 +1,7 @@
-"""Users' tables and text as the long table."""
+"""What the readers give, as the long table: its keys filled in, and a column for each language turned into rows."""
 
-import io
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -13,66 +12,52 @@ import pyarrow as pa
 
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
-from nmtkit.tables import lines, parallel, parquet
+from nmtkit.tables import parquet
 from nmtkit.tables.arrow import cells, with_columns
-from nmtkit.tables.columns import Columns
-from nmtkit.tables.parquet import Parquet
+from nmtkit.tables.lines import set_name
+from nmtkit.tables.parquet import InMemory, Parquet
 from nmtkit.tables.rows import REQUIRED, SLICE_ROWS, Part, Rows
 from nmtkit.tables.schema import TYPES, Group
 from nmtkit.tables.spool import Spool
 from nmtkit.text import languages
-from nmtkit.text.languages import Direction
+from nmtkit.text.languages import Asked, Direction
 
-type Label = Callable[[str | None, str | None], Direction]  # the direction that --from and --to mean
 type Origins = Mapping[str, tuple[Spool, str]]  # for each column, the spool that holds it and its name there
 
 
-def set_name(path: Path) -> str:
-    """`news.parquet` and `news.en.gz` are both the test set `news`. A pipe's number is no name."""
-    return lines.uncompressed(path).stem if path.is_file() and path != files.STANDARD else "stdin"
-
-
-def from_parquet(table: Parquet, source: str | None, target: str | None, label: Label | None = None) -> Rows:
-    """Open a long table, or turn one with a column per language into the long form, in the directions named.
-
-    A long table that names no languages gets those that `label` makes of `source` and `target`.
-    """
-    if not is_long(table.schema):
-        return _from_language_columns(table, source, target)
-    settings = table.record.get("settings", {})
-    if not set(REQUIRED) <= set(table.schema.names):
-        direction = ((is_unlabelled(table.schema) and label) or languages.named_direction)(source, target)
-        blocks = table.blocks() if sum(table.sizes) else [table.read()]
-        spool = Spool(with_keys(blocks, direction, set_name(table.path)))
-        return Rows.of_parts(_parts(spool, table.name), spool[0].schema, table.name, settings)
-    if max(table.sizes, default=0) <= SLICE_ROWS:
+def from_table(table: Parquet | InMemory, asked: Asked) -> Rows:
+    """A long table, or one with a column for each language in the directions asked for."""
+    if not _is_long(table.schema):
+        return _from_language_columns(table, asked)
+    schema = table.schema
+    if not set(REQUIRED) <= set(schema.names):
+        direction = asked.named if "source_lang" in schema.names else asked.direction()
+        spool = Spool(_with_keys(_blocks(table), direction, table.title))
+        parts, schema = _parts(spool, table.name), spool[0].schema
+    elif max(table.sizes, default=0) <= SLICE_ROWS:
         parts = [Part(table.name, partial(table.part, number)) for number in range(len(table.sizes))]
     else:  # one row group may hold every group of rows
         parts = _parts(Spool(table.blocks()), table.name)
-    return Rows.of_parts(parts, table.schema, table.name, settings)
+    return Rows.of_parts(parts, schema, table.name, table.record.get("settings", {}))
+
+
+def _blocks(table: Parquet | InMemory) -> Iterable[pa.Table]:
+    """At least one, so that an empty table keeps its columns."""
+    return table.blocks() if sum(table.sizes) else [table.schema.empty_table()]
 
 
 def _parts(spool: Spool, name: str) -> list[Part]:
     return [Part.made(name, partial(spool.__getitem__, number)) for number in range(len(spool.sizes))]
 
 
-def is_long(schema: pa.Schema) -> bool:
-    """Beside a column for each language, `source` says where the text came from."""
+def _is_long(schema: pa.Schema) -> bool:
+    """A `source` column is no proof: beside a column for each language, it names where the text came from."""
     if not {"source_lang", "hypothesis"}.isdisjoint(schema.names):
         return True
     return not {"source", "reference"}.isdisjoint(schema.names) and len(_coded_columns(schema)) < 2
 
 
-def is_unlabelled(schema: pa.Schema) -> bool:
-    return is_long(schema) and "source_lang" not in schema.names
-
-
-def is_unlabelled_file(path: Path) -> bool:
-    """A pipe cannot be looked at first, so its languages must be named in full."""
-    return path.is_file() and is_unlabelled(Parquet.open(path).schema)
-
-
-def with_keys(blocks: Iterable[pa.Table], direction: Direction, name: str | None = None) -> Iterator[pa.Table]:
+def _with_keys(blocks: Iterable[pa.Table], direction: Direction, name: str | None) -> Iterator[pa.Table]:
     """Fill in the key columns that a table made by hand lacks. `name` is its system's, or else its test set's."""
     seen = Counter[tuple[Any, ...]]()
     for block in blocks:
@@ -90,17 +75,16 @@ def with_keys(blocks: Iterable[pa.Table], direction: Direction, name: str | None
         yield block
 
 
-def _from_language_columns(table: Parquet, source: str | None, target: str | None) -> Rows:
-    empty = parquet.flattened(table.schema.empty_table())
-    columns = _language_columns(table, [languages.canonical(code) for code in (source, target) if code])
-    found = languages.directions(list(columns), source, target, table.name)
+def _from_language_columns(table: Parquet | InMemory, asked: Asked) -> Rows:
+    columns = _language_columns(table, [languages.canonical(code) for code in (asked.source, asked.target) if code])
+    found = languages.directions(list(columns), asked.source, asked.target, table.name)
     if only := table.record.get("direction"):
         if tuple(only) not in found:
             raise InputError(f"{table.name} is a test set for {'-'.join(only)} alone. Leave out --from and --to.")
         found = [tuple(only)]
-    spool = Spool([empty] if not sum(table.sizes) else map(parquet.flattened, table.blocks()))
-    others = {name: (spool, name) for name in empty.column_names if name not in (*columns.values(), *TYPES)}
-    test_set = table.record.get("name") or set_name(table.path)
+    spool = Spool(map(parquet.flattened, _blocks(table)))
+    others = {name: (spool, name) for name in spool[0].column_names if name not in (*columns.values(), *TYPES)}
+    test_set = table.record.get("name") or table.title or "table"
     copies = [
         (labels(test_set, (a, b)), {"source": (spool, columns[a]), "reference": (spool, columns[b])} | others)
         for a, b in found
@@ -108,11 +92,11 @@ def _from_language_columns(table: Parquet, source: str | None, target: str | Non
     return from_spools(copies, table.name)
 
 
-def from_pairs(stream: io.BufferedReader, path: Path, named: Direction, direction: Direction) -> Rows:
-    """A test set in any format that `preprocess` reads: its `named` columns, labelled with `direction`."""
-    spool = Spool(parallel.stream_blocks(stream, path, Columns(named)))
-    origins = {"source": (spool, named[0]), "reference": (spool, named[1])}
-    return from_spools([(labels(set_name(path), direction), origins)], str(path))
+def from_pairs(blocks: Iterable[pa.Table], path: Path, asked: Asked) -> Rows:
+    """A test set from blocks that have a column for each of the two languages asked for."""
+    spool = Spool(blocks)
+    origins = {"source": (spool, asked.named[0]), "reference": (spool, asked.named[1])}
+    return from_spools([(labels(set_name(path), asked.direction()), origins)], str(path))
 
 
 def from_text(blocks: Iterable[list[str]], path: Path, direction: Direction) -> Rows:
@@ -129,7 +113,7 @@ def labels(test_set: str, direction: Direction) -> dict[str, Any]:
 
 
 def from_spools(copies: Sequence[tuple[Mapping[str, Any], Origins]], name: str) -> Rows:
-    """One copy of the rows for each set of values that they share and of columns, whose spools are cut alike."""
+    """Rows for each of `copies`: values that all its rows share, and its columns. All spools must be cut alike."""
     sizes = next(iter(copies[0][1].values()))[0].sizes
     starts = [0, *accumulate(sizes)]
 
@@ -155,7 +139,7 @@ def _coded_columns(schema: pa.Schema) -> dict[str, str]:
     return {languages.canonical(name): name for name in _text_columns(schema) if languages.is_code(name)}
 
 
-def _language_columns(table: Parquet, named: Sequence[str]) -> dict[str, str]:
+def _language_columns(table: Parquet | InMemory, named: Sequence[str]) -> dict[str, str]:
     columns = _coded_columns(table.schema)
     for code in named:
         if not languages.matching(code, columns):  # its column may be headed by its name
