@@ -1,6 +1,7 @@
 import io
 import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -127,3 +128,17 @@ def test_importing_and_scoring_load_no_torch(shell):
         "api.score(pa.table({'hypothesis': ['a'], 'source': ['a']})); assert 'torch' not in sys.modules"
     )
     assert shell(f'python -c "{program}"').returncode == 0
+
+
+def test_a_notebook_shows_a_result_as_a_table_in_which_names_stay_text():
+    name = "<script>alert(1)</script> & co"
+    result = api.score(pa.table({"system": [name], "hypothesis": ["a b c d"], "reference": ["a b c d"]}))
+    shown = ElementTree.fromstring(result._repr_html_().replace("<br>", " "))
+    cells = {head.text: cell.text for head, cell in zip(shown.iter("th"), shown.iter("td"), strict=True)}
+    assert (cells["system"], cells["bleu"]) == (name, "100.00 [100.00, 100.00]")
+
+
+def test_filters_take_the_files_that_their_commands_take(nmtkit, cases):
+    path = cases / "formats/memory.tmx"
+    expected = nmtkit("perturb", path, "--from", "en", "--to", "fr").rows
+    assert api.perturb(path, source_lang="en", target_lang="fr").to_pylist() == expected

@@ -28,6 +28,7 @@ from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group, reference_columns
 from nmtkit.text import casing
+from nmtkit.text.languages import Direction
 from nmtkit.text.words import unspaced_script
 
 _MEASURES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -74,7 +75,7 @@ class Score(Analysis):
 
     def __init__(self, tokenize: str | None = None, lowercase: bool = False, baseline: str | None = None) -> None:
         self.tokenize, self.lowercase, self.baseline = tokenize, lowercase, baseline
-        self._copies: dict[str, tuple[object, dict[str, np.ndarray]]] = {}  # by language: the last text, and its counts
+        self._copies: dict[Direction, tuple[object, dict[str, np.ndarray]]] = {}  # the last text, and its counts
 
     @staticmethod
     def as_used_on(table: Rows, baseline: str | None) -> Score:
@@ -122,7 +123,7 @@ class Score(Analysis):
                 "token_accuracy": overlap.position_matches(*tokens),
             }
             if has(table, "source"):
-                counts |= self._copy((strings(table, "source"), *texts[1:]), language)
+                counts |= self._copy((strings(table, "source"), *texts[1:]), group.direction)
         return {f"{measure}_counts": values for measure, values in counts.items()} | copying.columns(group, table)
 
     def _chrf(self, texts: tuple[list[str], ...], language: str) -> tuple[np.ndarray, np.ndarray]:
@@ -130,12 +131,12 @@ class Score(Analysis):
             *([casing.lower(x, language) for x in text] if self.lowercase else text for text in texts)
         )
 
-    def _copy(self, texts: tuple[list[str], ...], language: str) -> dict[str, np.ndarray]:
+    def _copy(self, texts: tuple[list[str], ...], direction: Direction) -> dict[str, np.ndarray]:
         """What the source itself scores, which is the same for every system and checkpoint."""
-        if language not in self._copies or self._copies[language][0] != texts:
-            counts = bleu.statistics(*(self._tokenizers[language](text, self.lowercase) for text in texts))
-            self._copies[language] = texts, {"copy_bleu": counts, "copy_chrf": self._chrf(texts, language)[0]}
-        return self._copies[language][1]
+        if direction not in self._copies or self._copies[direction][0] != texts:
+            counts = bleu.statistics(*(self._tokenizers[direction[1]](text, self.lowercase) for text in texts))
+            self._copies[direction] = texts, {"copy_bleu": counts, "copy_chrf": self._chrf(texts, direction[1])[0]}
+        return self._copies[direction][1]
 
     @classmethod
     def summarize(cls, group: Group, table: pa.Table) -> Measures:

@@ -30,7 +30,7 @@ Layout = Literal["table", "json", "tsv", "markdown", "latex"]
 
 
 class Result:
-    """What an analysis gives. Printing it shows what the command prints."""
+    """What an analysis gives. Printing it shows what the command prints, and a notebook shows that as a table."""
 
     def __init__(self, summary: Summary, source: Stream) -> None:
         self._summary, self._source = summary, source
@@ -57,8 +57,8 @@ class Result:
     def __repr__(self) -> str:
         return self.render().rstrip()
 
-    def _repr_markdown_(self) -> str:
-        return self.render("markdown")
+    def _repr_html_(self) -> str:
+        return self._summary.render("html")
 
 
 def score(
@@ -162,15 +162,23 @@ def lrp(
     compute, team = choose(device, precision), workers or ALONE
     analysis = Relevance(Path(model), compute, chosen, prefix, limit, checkpoints, faithfulness, team)
     source = stream(tables)
-    asked = Asked(source_lang, target_lang, analysis.direction)
+    asked = Asked(source_lang, target_lang, analysis.trained.direction)
     return Result(team.on_main(lambda: analyse(analysis, source, asked, only_clean)._summary, analysis), source)
 
 
-def report(tables: Tables, output: Place, *, baseline: str | None = None, figures: Place | None = None) -> None:
+def report(
+    tables: Tables,
+    output: Place,
+    *,
+    baseline: str | None = None,
+    figures: Place | None = None,
+    source_lang: str | None = None,
+    target_lang: str | None = None,
+) -> None:
     """Write one page with all that the rows of some analyses hold, and to `figures` its figures and tables."""
     inputs = stream(tables).inputs
     files.refuse_overwriting(Path(output), inputs.paths)
-    made = Report(Study(inputs.rows(Asked()), baseline))
+    made = Report(Study(inputs.rows(Asked(source_lang, target_lang)), baseline))
     if figures:
         made.write_files(Path(figures))
     files.write_bytes(Path(output), made.html().encode())

@@ -61,7 +61,7 @@ class Model:
         target_lang: str | None = None,
         **options: Unpack[SearchOptions],
     ) -> list[str]:
-        """One translation for each string, in order. One language is enough if the model has two."""
+        """One translation for each string, in order. One language is enough if only one trained direction has it."""
         job = Job(self.system, self.search(**options))
         if not job.gives_one_result:
             raise UsageError("Several checkpoints or results give a table. Use translate_table.")

@@ -20,7 +20,7 @@ def reorder(
     aligner: Annotated[str, Option(metavar="hmm|fast-align|encoder|DIR", help="DIR is a saved one.")] = "hmm",
     bitext: Annotated[
         list[Path] | None,
-        Option(metavar="PATH", help="More text to learn from: a data folder, prefix or table. Repeats."),
+        Option(metavar="PATH", help="More text to learn from: a data or corpus folder, prefix or table. Repeats."),
     ] = None,
     save_aligner: Annotated[Path | None, Option(metavar="DIR", help="Keep it, so that later scores compare.")] = None,
     pretokenized: Annotated[bool, Option("--pretokenized", help="Split words at spaces alone.")] = False,

@@ -13,6 +13,8 @@ lazy from nmtkit.tables.plain import PlainFiles
 def report(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE.html", help="The page to write.")],
     tables: options.Tables = None,
+    source_lang: options.From = None,
+    target_lang: options.To = None,
     baseline: options.Baseline = None,
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also write figures as PDF and SVG, and tables as LaTeX and TSV.")
@@ -26,5 +28,6 @@ def report(
       nmtkit translate run data/test.parquet --checkpoints all | nmtkit score -o - | nmtkit report -o report.html
       nmtkit report a.parquet b.parquet --baseline a --figures figures -o report.html
     """
-    api.report(Files(tables, PlainFiles(), None), output, baseline=baseline, figures=figures)
+    given = Files(tables, PlainFiles(), None)
+    api.report(given, output, baseline=baseline, figures=figures, source_lang=source_lang, target_lang=target_lang)
     say(f"Wrote {output}" + (f" and {figures}." if figures else "."))

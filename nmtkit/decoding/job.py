@@ -1,6 +1,6 @@
 """One `translate` call: each chosen version of a system, applied to text or to a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -15,9 +15,10 @@ from nmtkit.runtime.errors import InputError
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
-from nmtkit.text.languages import Direction
+from nmtkit.text.languages import Direction, listed
 
 _MOST_HYPOTHESES = 100_000  # in memory at once
+_MOST_LISTED = 10  # directions in a warning
 
 
 class Job:
@@ -46,19 +47,17 @@ class Job:
         if "hypothesis" in table.schema.names:
             raise InputError(f"{table.name} is translated already. Give the test set, or the output of `perturb`.")
         table.require_rows()
-        directions = self._directions(table)
+        table = only_trained(table, self.system.among, self.name)
         table.settings[system_key(self.name)] = self.system.training
         table.settings |= {f"search of {self.name} on {group.test_set}": asdict(self.search) for group in table.index}
         for version in self.system.versions:
             table.settings[weights_key(self.name, version.step)] = version.weights
             for group, part in table.slices():
-                if (direction := (group.source_lang, group.target_lang)) not in directions:
-                    continue
                 if score_references:
-                    part = arrow.with_columns(part, self._reference_scores(version, part, direction))
+                    part = arrow.with_columns(part, self._reference_scores(version, part, group.direction))
                 size = _MOST_HYPOTHESES // self.search.nbest
                 for start in range(0, len(part), size):
-                    yield self._translated(version, part.slice(start, size), direction)
+                    yield self._translated(version, part.slice(start, size), group.direction)
         self._report()
 
     def _translated(self, version: Version, part: pa.Table, direction: Direction) -> pa.Table:
@@ -75,14 +74,6 @@ class Job:
                 "log_prob": [hypothesis.log_prob for hypothesis in found],
             },
         )
-
-    def _directions(self, table: Rows) -> list[Direction]:
-        """A test set goes both ways, and many models only one."""
-        given = list(dict.fromkeys((group.source_lang, group.target_lang) for group in table.index))
-        kept = self.system.among(given)
-        if left := ["-".join(direction) for direction in given if direction not in kept]:
-            progress.warn(f"{self.name} was not trained to translate {', '.join(left)}, so those rows are left out.")
-        return kept
 
     def _translate(self, version: Version, lines: list[str], direction: Direction, ids: list[int]) -> list[Hypothesis]:
         found = self.workers.ask(self._translate_share, version, direction, items=list(zip(lines, ids, strict=True)))
@@ -115,6 +106,15 @@ class Job:
             progress.warn(
                 f"{progress.counted(self._cut, 'translation')} reached the length limit and may be cut short."
             )
+
+
+def only_trained(table: Rows, among: Callable[[list[Direction]], list[Direction]], name: str) -> Rows:
+    """A test set goes every way, and many models do not."""
+    kept = among(table.directions)
+    if left := [direction for direction in table.directions if direction not in kept]:
+        shown = listed(left[:_MOST_LISTED]) + (f" and {len(left) - _MOST_LISTED} more" if left[_MOST_LISTED:] else "")
+        progress.warn(f"{name} was not trained to translate {shown}, so those rows are left out.")
+    return table.in_directions(kept)
 
 
 def system_key(system: str | None) -> str:

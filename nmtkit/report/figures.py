@@ -15,13 +15,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from nmtkit.metrics import bootstrap
 from nmtkit.report import fonts, phases
 from nmtkit.report.stages import EVIDENCE, Stages
 from nmtkit.report.study import Curve, Panel, Study
 from nmtkit.tables.output import printable
-from nmtkit.tables.schema import CLEAN
 
 # Mostly Okabe and Ito's
 _COLOURS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000", "#8C6D31"
@@ -116,6 +116,31 @@ def all_systems(study: Study, stages: Found, panel: Panel, measure: str, kind: s
 
 
 @_styled()
+def all_directions(study: Study, panels: list[Panel], measure: str, kind: str, label: str) -> Plot | None:
+    """For each system, a faint line for each direction and a bold one for their mean."""
+    found = {
+        system: [
+            _points(study, x, system, measure, curve)
+            for x in panels
+            if (curve := study.curve(x, system, measure, kind))
+        ]
+        for system in study.systems
+    }
+    if not (found := {system: lines for system, lines in found.items() if lines}):
+        return None
+    title = f"{label}: all directions"
+    figure, (axes,) = _stack([2.0], title)
+    legend: list[Line2D | Patch] = []
+    for system, lines in found.items():
+        colour = look(study, system)[0]
+        for line in lines:
+            axes.plot(list(line), list(line.values()), color=colour, alpha=0.3, linewidth=0.6)
+        steps = sorted(set.intersection(*map(set, lines)))  # a mean of changing directions would jump
+        legend.append(_line(axes, study, system, steps, [np.mean([line[step] for line in lines]) for step in steps]))
+    return Plot(title, figure, legend + _key([], study, list(found)))
+
+
+@_styled()
 def one_system(study: Study, stages: Found, panel: Panel, system: str | None) -> Plot:
     """The curves from which a system's stages are found, with the stages shaded."""
     curves = {measure: curve for measure in EVIDENCE if (curve := study.curve(panel, system, measure))}
@@ -147,17 +172,26 @@ def _stack(heights: list[float], title: str) -> tuple[Figure, list[Axes]]:
 
 
 def _draw(axes: Axes, study: Study, panel: Panel, system: str | None, measure: str, curve: Curve) -> Line2D:
-    colour, dashes = look(study, system)
-    values, low, high = np.array([bootstrap.interval(estimate) for estimate in curve.estimates], float).T
-    clean = {group.step: study.results[group, CLEAN] for group in study.panels[panel][system]}
-    noise = np.array([measure in clean[step].noisy for step in curve.steps])
-    values[noise] = low[noise] = np.nan
-    axes.fill_between(curve.steps, low, high, color=colour, alpha=0.15, linewidth=0)
-    (line,) = axes.plot(
-        curve.steps, values, color=colour, linestyle=dashes, linewidth=1.4, label=printable(str(system))
-    )
+    colour = look(study, system)[0]
+    values = np.array(list(_points(study, panel, system, measure, curve).values()))
+    _, low, high = np.array([bootstrap.interval(estimate) for estimate in curve.estimates], float).T
+    axes.fill_between(curve.steps, low, high, np.isfinite(values).tolist(), color=colour, alpha=0.15, linewidth=0)
+    line = _line(axes, study, system, curve.steps, values)
+    clean = study.by_step(panel, system)
     chance = np.array([clean[step].values.get(f"{measure}_above_chance") is False for step in curve.steps])
     axes.plot(curve.steps[chance], values[chance], "o", color=colour, markerfacecolor="white", markersize=3.5)
+    return line
+
+
+def _points(study: Study, panel: Panel, system: str | None, measure: str, curve: Curve) -> dict[int, float]:
+    """A curve's value at each step; NaN, which is not drawn, where it is mostly noise."""
+    clean = study.by_step(panel, system)
+    return {step: np.nan if measure in clean[step].noisy else x[0] for step, x in zip(*curve, strict=True)}
+
+
+def _line(axes: Axes, study: Study, system: str | None, steps: ArrayLike, values: ArrayLike) -> Line2D:
+    colour, dashes = look(study, system)
+    (line,) = axes.plot(steps, values, color=colour, linestyle=dashes, linewidth=1.4, label=printable(str(system)))
     if phase := phases.first(study, system):
         axes.axvline(study.warm_start(system), linestyle=phase.dashes, **_PHASE_END)
     axes.grid(axis="y", color="#00000018", linewidth=0.6)

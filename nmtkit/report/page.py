@@ -13,7 +13,7 @@ import jinja2
 from nmtkit.analysis import registered
 from nmtkit.report import examples, figures, phases, stages, tables, warnings
 from nmtkit.report.figures import Found, Plot
-from nmtkit.report.study import Panel, Study
+from nmtkit.report.study import Study
 from nmtkit.runtime import files, progress
 from nmtkit.tables.schema import CLEAN, sample_name
 from nmtkit.tables.summary import latex_table, spreadsheet_line
@@ -52,6 +52,7 @@ class Report:
             report=self,
             looks={system: figures.look(study, system) for system in study.systems},
             shades=figures.SHADES,
+            is_crowded=any(map(study.has_many_directions, study.test_sets)),
             phases=phases.among(study, study.systems),
             warnings=warnings.find(study),
             stage_table=self._stage_table(),
@@ -90,15 +91,15 @@ class Report:
             )
 
     def _curves(self) -> Iterator[Section]:
-        by_set: dict[str, list[Panel]] = {}
-        for panel in self.study.panels:
-            by_set.setdefault(panel.test_set, []).append(panel)
-        for test_set, panels in by_set.items():
+        for test_set, panels in self.study.test_sets.items():
             for analysis in registered():
                 plots = []
                 for measure, kind in product(analysis.curves or analysis.decimals, self.study.kinds(analysis)):
                     label = analysis.label(measure) + ("" if kind == CLEAN else f", {kind}")
-                    plots += [figures.all_systems(self.study, self.stages, x, measure, kind, label) for x in panels]
+                    if self.study.has_many_directions(test_set):
+                        plots.append(figures.all_directions(self.study, panels, measure, kind, label))
+                    else:
+                        plots += [figures.all_systems(self.study, self.stages, x, measure, kind, label) for x in panels]
                 yield Section(analysis.title, analysis.advice, test_set, list(filter(None, plots)))
 
     def _stage_table(self) -> list[list[str]]:

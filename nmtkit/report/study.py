@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from nmtkit.tables.schema import CLEAN, Group, reference_columns
 from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
+_FEW_DIRECTIONS = 4  # up to which each has its own plot of every measure
 
 
 class Panel(NamedTuple):
@@ -75,6 +77,13 @@ class Study:
                 panels.setdefault(Panel(*group[2:]), {}).setdefault(group.system, []).append(group)
         return panels
 
+    @cached_property
+    def test_sets(self) -> dict[str, list[Panel]]:
+        return {name: list(panels) for name, panels in groupby(self.panels, lambda panel: panel.test_set)}
+
+    def has_many_directions(self, test_set: str) -> bool:
+        return len(self.test_sets[test_set]) > _FEW_DIRECTIONS
+
     def kinds(self, analysis: type[Analysis]) -> list[str]:
         """The perturbations for which an analysis is shown."""
         return list(dict.fromkeys(kind for _, kind in self.results if (kind != CLEAN) == analysis.is_of_perturbed))
@@ -83,8 +92,12 @@ class Study:
         """The checkpoint chosen on validation, or else the latest."""
         return max(self.panels[panel][system], key=lambda g: (bool(self.results[g, CLEAN].values["best"]), g.step or 0))
 
+    def by_step(self, panel: Panel, system: str | None) -> dict[int | None, Measures]:
+        """The results on clean input."""
+        return {group.step: self.results[group, CLEAN] for group in self.panels[panel][system]}
+
     def curve(self, panel: Panel, system: str | None, measure: str, kind: str = CLEAN) -> Curve | None:
-        found = ((group.step, self.results.get((group, kind))) for group in self.panels[panel][system])
+        found = ((group.step, self.results.get((group, kind))) for group in self.panels[panel].get(system, ()))
         points = [
             (step, m.estimates[measure]) for step, m in found if step is not None and m and measure in m.estimates
         ]

@@ -18,6 +18,12 @@ class Table:
     test_set: str
     summary: Summary
 
+    @property
+    def sentences(self) -> str:
+        """Directions may differ in size."""
+        sizes = [row["sentences"] for row in self.summary.rows]
+        return " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
+
 
 def tables(study: Study) -> list[Table]:
     return [
@@ -36,7 +42,7 @@ def _by_test_set(study: Study, analysis: type[Analysis], title: str, measures: I
             if key in study.results and not study.results[key].estimates.keys().isdisjoint(decimals):
                 sets.setdefault(panel.test_set, {})[key] = study.results[key]
         if analysis is Score and (copy := (Group(COPY, None, *panel), CLEAN)) in study.copies:
-            sets[panel.test_set][copy] = study.copies[copy]
+            sets.setdefault(panel.test_set, {})[copy] = study.copies[copy]
 
     def held(results: Results) -> set[tuple[object, ...]]:
         return {(group.system, *group[3:]) for group, _ in results}
@@ -44,8 +50,13 @@ def _by_test_set(study: Study, analysis: type[Analysis], title: str, measures: I
     # A sample adds nothing beside the whole test set.
     covered = {sample_name(name) for name in sets if held(sets.get(sample_name(name), {})) <= held(sets[name])}
     for name in (name for name in sets if name not in covered):
-        wanted = {*KEY, "sentences", *(x + end for x in decimals for end in ("", "_low", "_high", "_above_chance"))}
-        rows = [{key: value for key, value in row.items() if key in wanted} for row in base.summary_rows(sets[name])]
+        rows = list(base.summary_rows(sets[name]))
+        # The copy is scored here, so it may have measures that the release that scored the systems lacked.
+        known = [x for x in decimals if any(row.get(x) is not None for row in rows if row["system"] != COPY)]
+        wanted = {*KEY, "sentences", *(x + end for x in known for end in ("", "_low", "_high", "_above_chance"))}
+        rows = [{key: value for key, value in row.items() if key in wanted} for row in rows]
         targets = sorted({row["target_lang"] for row in rows})
         shown = signatures.shown(study.table.settings.get(analysis.name, {}), targets)
-        yield Table(title, name, Summary(rows, decimals, shown, partial(analysis.label, in_table=True), ("test set",)))
+        heading = partial(analysis.label, in_table=True)
+        if known:
+            yield Table(title, name, Summary(rows, decimals, shown, heading, ("test set",)))

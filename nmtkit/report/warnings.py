@@ -4,13 +4,13 @@ from collections import defaultdict
 
 from nmtkit.analysis import registered
 from nmtkit.report import phases
-from nmtkit.report.study import COPY, Study
+from nmtkit.report.study import COPY, Panel, Study
 from nmtkit.tables.schema import CLEAN, Group
 
 
 def find(study: Study) -> dict[str, list[str]]:
     """Each warning, with the systems that it concerns."""
-    found: dict[str, dict[str | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    found: dict[str, dict[str | None, list[Panel]]] = defaultdict(lambda: defaultdict(list))
     for panel, systems in study.panels.items():
         copy = study.copies.get((Group(COPY, None, *panel), CLEAN))
         for system in systems:
@@ -19,8 +19,8 @@ def find(study: Study) -> dict[str, list[str]]:
             if copy and "bleu" in final.estimates and final.estimates["bleu"][0] <= copy.estimates["bleu"][0]:
                 texts.append("BLEU is no higher than that of merely copying the source.")
             for text in texts:
-                found[text][system].append(f"{panel.test_set} {panel.direction}")
-    warnings = {text: [f"{system} ({', '.join(where)})" for system, where in by.items()] for text, by in found.items()}
+                found[text][system].append(panel)
+    warnings = {text: [f"{x} ({_where(study, panels)})" for x, panels in by.items()] for text, by in found.items()}
     curved = {system for systems in study.panels.values() for system, groups in systems.items() if len(groups) > 1}
     if warm := [
         f"{x} (until step {study.warm_start(x)})"
@@ -34,3 +34,12 @@ def find(study: Study) -> dict[str, list[str]]:
     for analysis in registered():
         warnings |= analysis.warnings(study.results)
     return warnings
+
+
+def _where(study: Study, panels: list[Panel]) -> str:
+    places = []
+    for name, whole in study.test_sets.items():
+        if directions := [panel.direction for panel in whole if panel in panels]:
+            is_all = len(directions) == len(whole) > 2
+            places.append(f"{name} {'in every direction' if is_all else ', '.join(directions)}")
+    return "; ".join(places)

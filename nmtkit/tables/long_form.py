@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.runtime import files
+from nmtkit.runtime import files, progress
 from nmtkit.runtime.errors import InputError
 from nmtkit.tables import parquet
 from nmtkit.tables.arrow import cells, with_columns
@@ -23,6 +23,7 @@ from nmtkit.text import languages
 from nmtkit.text.languages import Asked, Direction
 
 type Origins = Mapping[str, tuple[Spool, str]]  # for each column, the spool that holds it and its name there
+_LIKE_CODES = {"id", "idx", "uid", "key", "doc", "url", "uri", "src", "tgt", "ref", "tag"}  # but seldom languages
 
 
 def from_table(table: Parquet | InMemory, asked: Asked) -> Rows:
@@ -77,7 +78,7 @@ def _with_keys(blocks: Iterable[pa.Table], direction: Direction, name: str | Non
 
 def _from_language_columns(table: Parquet | InMemory, asked: Asked) -> Rows:
     columns = _language_columns(table, [languages.canonical(code) for code in (asked.source, asked.target) if code])
-    found = languages.directions(list(columns), asked.source, asked.target, table.name)
+    found = languages.every_direction(list(columns), asked.source, asked.target, table.name)
     if only := table.record.get("direction"):
         if tuple(only) not in found:
             raise InputError(f"{table.name} is a test set for {'-'.join(only)} alone. Leave out --from and --to.")
@@ -141,12 +142,17 @@ def _coded_columns(schema: pa.Schema) -> dict[str, str]:
 
 def _language_columns(table: Parquet | InMemory, named: Sequence[str]) -> dict[str, str]:
     columns = _coded_columns(table.schema)
+    doubtful = [code for code in columns if code in _LIKE_CODES and code not in named]
+    if doubtful and len(columns) - len(doubtful) >= 2:
+        if len(named) < 2:
+            progress.say(f"{table.name}: not taking {', '.join(doubtful)} for a language, unless --from or --to does.")
+        columns = {code: name for code, name in columns.items() if code not in doubtful}
     for code in named:
         if not languages.matching(code, columns):  # its column may be headed by its name
             columns |= dict(zip([code], languages.matching(code, _text_columns(table.schema)), strict=False))
     if len(columns) < 2:
         raise InputError(
-            f"{table.name} has the columns {', '.join(table.schema.names)}. Expected one column for each of two "
+            f"{table.name} has the columns {', '.join(table.schema.names)}. Expected a column for each of two or more "
             "languages, such as en and fr, or a column source or hypothesis."
         )
     return columns

@@ -12,6 +12,7 @@ from nmtkit.runtime.errors import InputError
 from nmtkit.tables.arrow import cells, sampled, where, with_columns
 from nmtkit.tables.schema import DEFAULTS, TYPES, Group, Settings, sample_name
 from nmtkit.text import languages
+from nmtkit.text.languages import Direction
 
 SLICE_ROWS = 50_000
 
@@ -97,18 +98,22 @@ class Rows:
                 + _CURES.get(missing[0], "Give a table that nmtkit wrote.")
             )
 
+    @property
+    def directions(self) -> list[Direction]:
+        return list(dict.fromkeys(group.direction for group in self.index))
+
     def select(self, source: str | None, target: str | None) -> Rows:
         """Keep the directions that `--from` and `--to` name."""
-        available = sorted({language for group in self.index for language in (group.source_lang, group.target_lang)})
+        available = sorted({language for direction in self.directions for language in direction})
         source, target = (code and languages.require(code, available, self.name) for code in (source, target))
-        index = {
-            group: parts
-            for group, parts in self.index.items()
-            if source in (None, group.source_lang) and target in (None, group.target_lang)
-        }
-        if self.index and not index:
-            found = ", ".join(sorted({f"{group.source_lang}-{group.target_lang}" for group in self.index}))
+        kept = [(a, b) for a, b in self.directions if source in (None, a) and target in (None, b)]
+        if self.index and not kept:
+            found = languages.listed(sorted(self.directions))
             raise InputError(f"{self.name} has no rows in that direction. It has {found}.")
+        return self.in_directions(kept)
+
+    def in_directions(self, directions: Sequence[Direction]) -> Rows:
+        index = {group: parts for group, parts in self.index.items() if group.direction in directions}
         return Rows(self.name, self.schema, self.settings, index)
 
     def filtered(self, keep: Callable[[pa.Table], np.ndarray]) -> Rows:

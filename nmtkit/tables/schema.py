@@ -35,6 +35,10 @@ class Group(NamedTuple):
     source_lang: str
     target_lang: str
 
+    @property
+    def direction(self) -> tuple[str, str]:
+        return self.source_lang, self.target_lang
+
     def __str__(self) -> str:
         step = None if self.step is None else f"step {self.step}"
         return ", ".join(filter(None, [self.system, step, self.test_set, f"{self.source_lang}-{self.target_lang}"]))

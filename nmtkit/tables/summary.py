@@ -1,5 +1,6 @@
-"""An analysis's summary, laid out for a terminal, a program or a paper."""
+"""An analysis's summary, laid out for a terminal, a program, a notebook or a paper."""
 
+import html
 import json
 import re
 import unicodedata
@@ -135,7 +136,25 @@ def latex_table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[
     return [*table, *(f"% {remark}" for remark in remarks)]
 
 
+def _html(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+    def line(tag: str, row: list[str]) -> str:
+        sides = ["left"] * labels + ["right"] * (len(row) - labels)
+        cells = (
+            f'<{tag} style="text-align: {side}; white-space: nowrap">{html.escape(cell)}</{tag}>'
+            for side, cell in zip(sides, row, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    return [
+        '<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">',  # a $ in a name starts no formula
+        f"<table><thead>{line('th', grid[0])}</thead><tbody>",
+        *(line("td", row) for row in grid[1:]),
+        f"</tbody></table><small>{'<br>'.join(map(html.escape, remarks))}</small></div>",
+    ]
+
+
 _LAYOUTS: dict[str, Callable[[list[list[str]], int, list[str]], list[str]]] = {
+    "html": _html,
     "table": _table,
     "markdown": _markdown,
     "latex": latex_table,

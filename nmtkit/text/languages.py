@@ -109,20 +109,34 @@ def require(code: str, available: Sequence[str], owner: str) -> str:
     return found[0]
 
 
-def directions(available: Sequence[str], source: str | None, target: str | None, owner: str) -> list[Direction]:
-    """The directions among `available` that `--from` and `--to` leave: both ways if neither is given."""
+def listed(directions: Iterable[Direction]) -> str:
+    return ", ".join(map("-".join, directions))
+
+
+def every_direction(available: Sequence[str], source: str | None, target: str | None, owner: str) -> list[Direction]:
+    """The directions among `available` that `--from` and `--to` leave: every way if neither is given."""
     source, target = (code and require(code, available, owner) for code in (source, target))
     if source and source == target:
         raise UsageError(f"--from and --to are both {source}. Name two different languages.")
-    found = [(a, b) for a, b in permutations(available, 2) if source in (None, a) and target in (None, b)]
+    return [(a, b) for a, b in permutations(available, 2) if source in (None, a) and target in (None, b)]
+
+
+def directions(available: Sequence[str], source: str | None, target: str | None, owner: str) -> list[Direction]:
+    """As `every_direction`, for work that needs one pair of languages."""
+    found = every_direction(available, source, target, owner)
     if len(available) > 2 and len(found) > 1:
         raise UsageError(f"{owner} has the languages {', '.join(available)}. Name two with --from and --to.")
     return found
 
 
-def one_direction(available: Sequence[str], source: str | None, target: str | None, owner: str) -> Direction:
-    """The direction for plain text, which does not say what language it is in."""
-    found = directions(available, source, target, owner)
-    if len(found) > 1:
-        raise UsageError(f"Name the language to translate into: {' or '.join(f'--to {code}' for code in available)}.")
-    return found[0]
+def one_direction(
+    available: Sequence[str], source: str | None, target: str | None, owner: str, trained: Sequence[Direction] = ()
+) -> Direction:
+    """The direction for plain text: the only one that `--from` and `--to` leave, or else the only `trained` one."""
+    found = (every_direction if trained else directions)(available, source, target, owner)
+    found = [direction for direction in found if direction in trained] or found
+    if len(found) == 1:
+        return found[0]
+    if len(available) > 2:
+        raise UsageError(f"{owner} was trained on {listed(sorted(trained))}. Choose one with --from and --to.")
+    raise UsageError(f"Name the language to translate into: {' or '.join(f'--to {code}' for code in available)}.")

@@ -182,3 +182,9 @@ def test_examples_are_chosen_by_their_length_in_real_words(nmtkit):
         "report", "-o", "page.html", stdin=nmtkit("score", "--hypothesis", "a.zh", "--reference", "a.zh", "-o", "-").out
     )
     assert ideal in text_of("page.html")
+
+
+def test_a_measure_that_an_older_table_lacks_gets_no_column(nmtkit):
+    nmtkit("report", Path(__file__).parents[1] / "releases/0.1/table.parquet", "-o", "page.html")
+    assert "chrF TER" in text_of("page.html")
+    assert "chrF++" not in text_of("page.html")

@@ -13,7 +13,8 @@ from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, 
 from nmtkit.analysis.lrp import faithfulness, maps
 from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
 from nmtkit.decoding.batched import Search
-from nmtkit.decoding.job import weights_key
+from nmtkit.decoding.job import only_trained, weights_key
+from nmtkit.decoding.system import Trained
 from nmtkit.decoding.translator import Translator
 from nmtkit.metrics import bootstrap
 from nmtkit.models import checkpoint as checkpoints
@@ -26,7 +27,6 @@ from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group
-from nmtkit.text import languages
 
 MEASURES = ("source_contribution", "source_entropy", "target_entropy")
 CURVES = ("contribution_by_step", "influence_by_position")
@@ -75,7 +75,7 @@ class Relevance(Analysis):
         self._checkpoints: dict[int | None, Checkpoint] = {
             c.metadata.step: c for c in checkpoints.find(self.model, "all")
         }
-        self._languages = next(iter(self._checkpoints.values())).vocabulary().languages
+        self.trained = Trained(next(iter(self._checkpoints.values())), self.model)
         self._loaded: tuple[int | None, Translator] | None = None
 
     @property
@@ -86,9 +86,6 @@ class Relevance(Analysis):
             name = f"alpha-beta|alpha:{rule.alpha:g}|beta:{rule.beta:g}|bias:{'exact' if rule.exact_bias else 'split'}"
         return {"lrp": f"rule:{name}|prefix:{self.prefix}"}
 
-    def direction(self, source: str | None, target: str | None) -> tuple[str, str]:
-        return languages.one_direction(self._languages, source, target, str(self.model))
-
     def prepare(self, table: Rows) -> Rows:
         """Rows that no checkpoint wrote are explained with each one chosen."""
         if any(group.system or group.step is not None for group in table.index):
@@ -97,6 +94,7 @@ class Relevance(Analysis):
             return table
         chosen = checkpoints.find(self.model, self.which)
         system = checkpoints.system_name(self.model, chosen[0])
+        table = only_trained(table, self.trained.among, system)
         table.settings |= {weights_key(system, found.metadata.step): found.metadata.weights for found in chosen}
         return table.repeated([{"system": system, "step": found.metadata.step, "best": found.best} for found in chosen])
 
@@ -110,8 +108,6 @@ class Relevance(Analysis):
                     f"{table.name} holds rows of {group}, which {self.model} did not write. "
                     "Explain each model's table with that model, or give the test set itself."
                 )
-            for language in (group.source_lang, group.target_lang):
-                languages.require(language, self._languages, str(self.model))
 
     def blocks(self, group: Group, table: pa.Table) -> Iterator[pa.Table]:
         places = np.flatnonzero(arrow.sampled(table, self.limit))
@@ -161,7 +157,7 @@ class Relevance(Analysis):
 
     def _explain_share(self, group: Group, sentences: Sequence[tuple[str, str, int]]) -> list[dict[str, Any]]:
         """The columns for each source, prefix and id; none for one that the model cannot read."""
-        translator, direction = self._translator(group.step), (group.source_lang, group.target_lang)
+        translator, direction = self._translator(group.step), group.direction
         *texts, ids = zip(*sentences, strict=True)
         source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
         fit = np.flatnonzero(translator.fits(source) & translator.fits(target))
@@ -186,7 +182,7 @@ class Relevance(Analysis):
 
     def _translate_share(self, group: Group, lines: Sequence[str]) -> list[str]:
         search = Search(**self._checkpoints[group.step].metadata.training.get("search", {}))
-        found = self._translator(group.step).translate(lines, (group.source_lang, group.target_lang), search)
+        found = self._translator(group.step).translate(lines, group.direction, search)
         return [hypotheses[0].text for hypotheses in found]
 
     def _prefixes(self, group: Group, table: pa.Table) -> list[str]:

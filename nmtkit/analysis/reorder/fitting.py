@@ -12,9 +12,9 @@ import torch
 from nmtkit.alignment import links
 from nmtkit.alignment.saved import KINDS, Aligners
 from nmtkit.analysis.base import has, language_of
+from nmtkit.analysis.reorder import bitext
 from nmtkit.runtime import progress
 from nmtkit.runtime.errors import UsageError
-from nmtkit.tables import parallel
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.parallel import Pair
 from nmtkit.tables.rows import Rows
@@ -47,7 +47,7 @@ def aligner_name(group: Group, side: str) -> str:
     )
 
 
-def fit(table: Rows, kind: str, bitext: Sequence[Path], splitter: str, device: torch.device) -> Aligners:
+def fit(table: Rows, kind: str, more_text: Sequence[Path], splitter: str, device: torch.device) -> Aligners:
     languages: dict[str, Pair] = {}
     given: dict[str, set[Pair]] = defaultdict(set)
     outputs: dict[str, set[Pair]] = defaultdict(set)
@@ -64,10 +64,13 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], splitter: str, device: t
                     outputs[name] = set(heapq.nsmallest(MOST_OUTPUTS, outputs[name] | pairs, key=_draw))
     aligners = Aligners(kind, {})
     crossing = [name for name in languages if not name.endswith(" alone")]
-    if bitext and (len(crossing) != 1 or UNKNOWN in languages[crossing[0]]):
-        raise UsageError("--bitext needs sources in one known language pair. Name it with --from and --to.")
+    named = [languages[name] for name in crossing if UNKNOWN not in languages[name]]
+    if more_text and not named:
+        raise UsageError("--bitext needs sources in a known language pair. Name it with --from and --to.")
+    texts = [bitext.texts(path, named) for path in more_text]
+    scarce = []
     for name, pair in languages.items():
-        offered = (row for path in bitext if name in crossing for row in _read_bitext(path, pair))
+        offered = (row for text in texts if name in crossing for row in text.get(pair, ()))
         extra = heapq.nsmallest(_MOST_BITEXT, offered, key=_draw)
         own = sorted(given[name] | outputs[name])
         first_words, second_words = (
@@ -81,17 +84,15 @@ def fit(table: Rows, kind: str, bitext: Sequence[Path], splitter: str, device: t
         if a:
             aligners.by_name[name] = KINDS[kind].fit(a, b, pair, device)
         if name in crossing and (sentences := min(len(set(a)), len(set(b)))) < _ENOUGH_SENTENCES:
-            progress.warn(
-                f"{progress.counted(sentences, 'sentence')} is little to learn alignments from. "
-                "Add parallel text with --bitext, or use --aligner encoder."
-            )
+            scarce.append(progress.counted(sentences, "sentence") + (f" of {'-'.join(pair)}" if pair in named else ""))
+    if scarce:
+        progress.warn(
+            f"there is little to learn alignments from: {', '.join(scarce)}. "
+            "Add parallel text with --bitext, or use --aligner encoder."
+        )
     return aligners
 
 
 def _draw(pair: Pair) -> tuple[int, Pair]:
     """Keeping the lowest draws gives a sample that does not depend on the order of the tables."""
     return zlib.crc32("\n".join(pair).encode()), pair
-
-
-def _read_bitext(path: Path, pair: Pair) -> Iterable[Pair]:
-    return parallel.read_pairs(parallel.locate(path / "train" if path.is_dir() else path, pair), pair, {})
