@@ -82,13 +82,16 @@ class Score(Analysis):
         """With the settings that a table was scored with."""
         settings = table.settings.get(Score.name, {})
         signature = settings.get("bleu", "tok:13a|")
-        tokenize = re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
-        return Score(
-            None if signatures.has_exceptions(settings, "bleu") else tokenize, "case:lc" in signature, baseline
-        )
+        name = re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
+        score = Score(None if signatures.has_exceptions(settings, "bleu") else name, "case:lc" in signature, baseline)
+        score._learn(table)
+        return score
 
     def fit(self, table: Rows) -> None:
         require_comparable(table)
+        self._learn(table)
+
+    def _learn(self, table: Rows) -> None:
         systems = sorted({str(group.system) for group in table.index})
         if self.baseline is not None and self.baseline not in systems:
             raise InputError(f"--baseline {self.baseline} is not in {table.name}. It has {', '.join(systems)}.")

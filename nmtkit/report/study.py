@@ -47,10 +47,10 @@ class Study:
     baseline: str | None = None
 
     def __post_init__(self) -> None:
+        self.table.require("hypothesis")
         self.results: Results = {}
         self.copies: Results = {}  # what merely copying the source scores
         score = Score.as_used_on(self.table, self.baseline)
-        score.fit(self.table)
         for group, whole in self.table.groups():
             part = arrow.where(whole, arrow.measured(whole))
             self.results |= base.summaries(_summarize, group, part)
@@ -112,6 +112,7 @@ class Study:
 
 def _summarize(group: Group, table: pa.Table) -> Measures:
     measures = Measures()
+    copying.measure(table, measures)  # several analyses add its column, which therefore proves none of them
     for analysis in registered():
         if any(has(table, column) for column in analysis.adds if column != copying.COLUMN):
             found = analysis.summarize(group, table)
