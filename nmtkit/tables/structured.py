@@ -9,6 +9,7 @@ from nmtkit.runtime.errors import InputError
 _EXPORT = "Export its text as lines, CSV, .xlsx or TMX."
 _UNPACK = "Unpack it, and give the files inside."
 # For each: its extensions, its first bytes, and the cure. The first that fits names it.
+# .tar, .rar and .pot are left to their first bytes, since they also end text in Rarámuri, Rarotongan and Potawatomi.
 _FORMATS = {
     "XLIFF": (".xlf .xliff .sdlxliff .mqxliff", rb"(<\?xml[^>]*>\s*)?<xliff\b", _EXPORT),
     "HTML": (".html .htm .xhtml", rb"(?i:<!doctype html|<html[\s>])", _EXPORT),
@@ -19,14 +20,14 @@ _FORMATS = {
     ),
     "SGML": ("", rb"(?i:<(src|ref|tst)set[\s>])", "Give it as a file ending .sgm."),
     "JSON": ("", rb'(\[\s*)?\{\s*"[^"\n]*"\s*:\s*["{\[\dtfn]', "If it is JSON Lines, give it as a file ending .jsonl."),
-    "a gettext catalogue": (".po .pot", rb'(#.*\n|\r?\n)*+msgid ".*\n(".*\n)*+msgstr', _EXPORT),
+    "a gettext catalogue": (".po", rb'(#.*\n|\r?\n)*+msgid ".*\n(".*\n)*+msgstr', _EXPORT),
     "subtitles": (".srt .vtt", rb"WEBVTT\s|\d+\r?\n\d\d:\d\d:\d\d,\d+ --> ", _EXPORT),
     "Markdown": (".md .markdown", None, _EXPORT),
     "YAML": (".yaml .yml", None, _EXPORT),
     "PDF": (".pdf", rb"%PDF-\d", _EXPORT),
     "an office document": (".doc .docx .odt .rtf .pptx .epub", rb"\{\\rtf1|\xd0\xcf\x11\xe0", _EXPORT),
     "a spreadsheet": (".xls .ods .numbers", None, _EXPORT),
-    "an archive": (".zip .tar .tgz .7z .rar", rb"PK\x03\x04|(?s:.{257})ustar[ \0]", _UNPACK),
+    "an archive": (".zip .tgz .7z", rb"PK\x03\x04|Rar!\x1a|(?s:.{257})ustar[ \0]", _UNPACK),
 }
 
 

@@ -2,6 +2,7 @@ import bz2
 import lzma
 import os
 import select
+import tarfile
 from pathlib import Path
 from unittest import mock
 
@@ -133,3 +134,12 @@ def test_a_formula_is_text_in_a_summary_and_untouched_in_rows(nmtkit, cases, nam
     summary = nmtkit("score", *files, "--format", "tsv", "-o", "rows.tsv").lines
     assert summary[1].split("\t")[0] == f"'{name}"
     assert name in Path("rows.tsv").read_text().splitlines()[1].split("\t")
+
+
+def test_text_in_a_language_coded_like_an_archive_is_read_but_an_archive_is_not():
+    Path("test.tar").write_text("Kuira ba.\n")
+    assert read_lines(Path("test.tar")) == ["Kuira ba."]
+    with tarfile.open("all.tar.gz", "w:gz") as archive:
+        archive.add("test.tar")
+    with pytest.raises(InputError, match="is an archive"):
+        read_lines(Path("all.tar.gz"))
