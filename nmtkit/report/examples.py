@@ -1,14 +1,17 @@
 """Example sentences: early and late in training, under perturbation, and with their relevance maps and alignments."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
+
+import pyarrow as pa
 
 from nmtkit.alignment import links
 from nmtkit.analysis.reorder.fitting import split
 from nmtkit.analysis.reorder.measures import Reorder
 from nmtkit.report.study import Panel, Study
 from nmtkit.tables import arrow
-from nmtkit.tables.schema import CLEAN, Group
+from nmtkit.tables.schema import CLEAN, TYPES
 from nmtkit.text.words import letter_runs
 
 _EXAMPLES = 3
@@ -46,10 +49,10 @@ def examples(study: Study, panel: Panel) -> list[Example]:
     found: dict[int, Example] = {}
     splitter = Reorder.splitter(study.table.settings)
     for system, groups in study.panels[panel].items():
-        ends = [_by_id(study, group) for group in dict.fromkeys([groups[0], groups[-1]])]
-        if not found:
-            chosen = sorted(ends[-1], key=lambda number: _suitability(ends[-1][number]))[:_EXAMPLES]
-            found = {number: Example(ends[-1][number][CLEAN], _changed(ends[-1][number])) for number in chosen}
+        tables = [study.table.group(group) for group in dict.fromkeys([groups[0], groups[-1]])]
+        chosen = list(found) or _choose(tables[-1])
+        ends = [_by_id(table, chosen) for table in tables]
+        found = found or {number: Example(ends[-1][number][CLEAN], _changed(ends[-1][number])) for number in chosen}
         for number, example in found.items():
             if all(number in end for end in ends):
                 stages = [end[number][CLEAN] for end in ends]
@@ -59,9 +62,16 @@ def examples(study: Study, panel: Panel) -> list[Example]:
     return list(found.values())
 
 
-def _by_id(study: Study, group: Group) -> dict[int, dict[str, Row]]:
-    table, found = study.table.group(group), dict[int, dict[str, Row]]()
-    for row in arrow.where(table, arrow.measured(table)).to_pylist():
+def _choose(table: pa.Table) -> list[int]:
+    rows = _by_id(table.select([name for name in table.column_names if name in (*TYPES, "source_pieces")]))
+    return sorted(rows, key=lambda number: _suitability(rows[number]))[:_EXAMPLES]
+
+
+def _by_id(table: pa.Table, ids: Container[int] | None = None) -> dict[int, dict[str, Row]]:
+    """Each sentence's rows, by perturbation."""
+    wanted = [ids is None or number in ids for number in arrow.cells(table, "id")]
+    found: dict[int, dict[str, Row]] = {}
+    for row in arrow.where(table, arrow.measured(table) & wanted).to_pylist():
         found.setdefault(row["id"], {})[row.get("perturbation", CLEAN)] = row
     return {number: kinds for number, kinds in found.items() if CLEAN in kinds}
 
@@ -79,7 +89,7 @@ def _suitability(kinds: dict[str, Row]) -> tuple[bool, int, int]:
     side, language = ("source", "source_lang") if row.get("source") else ("reference", "target_lang")
     (words,) = split([row.get(side) or ""], row[language])
     length = sum(bool(letter_runs(word)) for word in words)
-    return not row.get("source_map"), abs(length - _IDEAL_WORDS) // 3, -len(_changed(kinds))
+    return not row.get("source_pieces"), abs(length - _IDEAL_WORDS) // 3, -len(_changed(kinds))
 
 
 def _relevance(row: Row) -> Grid | None:

@@ -37,8 +37,12 @@ class Report:
                 if bleu:
                     self.stages[panel, system] = stages.find(bleu, *others)
         self.curves = [section for section in self._curves() if section.plots]
-        order = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
-        self.stage_plots = {key: figures.one_system(study, self.stages, *key) for key in order}
+        self._staged = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
+        self.stage_plots = {
+            (panel, system): figures.one_system(study, self.stages, panel, system)
+            for panel, system in self._staged
+            if self.stages[panel, system].has_border or not study.has_many_directions(panel.test_set)
+        }
 
     def html(self) -> str:
         study = self.study
@@ -106,7 +110,7 @@ class Report:
         grid = [
             ["system", "test set", "direction", "language model until", "LRP's trough", "word by word until", "then"]
         ]
-        for panel, system in self.stage_plots:
+        for panel, system in self._staged:
             found = self.stages[panel, system]
             first, second = (str(border.step or f"none: {border.reason}") for border in (found.first, found.second))
             trough = str(found.lowest_contribution or "")

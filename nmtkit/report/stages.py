@@ -33,11 +33,15 @@ class Stages:
     third: str | None = None  # the last stage's name
     lowest_contribution: int | None = None  # a cross-check of the first border, from LRP
 
+    @property
+    def has_border(self) -> bool:
+        return bool(self.first.step or self.second.step)
+
     def spans(self, start: int, end: int) -> list[tuple[str, int, int]]:
         """The stages that have a border, each with its name and its ends."""
         first, second = self.first.step, self.second.step
         spans = [("language model", start, first)] if first else []
-        if first or second:
+        if self.has_border:
             spans.append(("word by word", first or start, second or end))
         return spans + ([(self.third, second, end)] if second and self.third else [])
 
