@@ -5,7 +5,7 @@ from typer import Option
 
 from nmtkit.cli import options
 lazy from nmtkit import api
-lazy from nmtkit.cli.analysing import Files
+lazy from nmtkit.cli.inputs import Files
 lazy from nmtkit.runtime import files
 lazy from nmtkit.tables.plain import PlainFiles
 
@@ -20,7 +20,7 @@ def reorder(
     aligner: Annotated[str, Option(metavar="hmm|fast-align|encoder|DIR", help="DIR is a saved one.")] = "hmm",
     bitext: Annotated[
         list[Path] | None,
-        Option(metavar="PATH", help="More text to learn from: a data folder, prefix or table. Repeats."),
+        Option(metavar="PATH", help="More text to learn from: a data or corpus folder, prefix or table. Repeats."),
     ] = None,
     save_aligner: Annotated[Path | None, Option(metavar="DIR", help="Keep it, so that later scores compare.")] = None,
     pretokenized: Annotated[bool, Option("--pretokenized", help="Split words at spaces alone.")] = False,
@@ -42,7 +42,7 @@ def reorder(
       nmtkit reorder --source test.en --hypothesis any-system.fr --reference test.fr --from en --to fr
     """
     files.refuse_overwriting(output, bitext or ())
-    given = Files(tables or (), PlainFiles(source, references or (), hypothesis or ()), output)
+    given = Files(tables, PlainFiles(source, references or (), hypothesis or ()), output)
     result = api.reorder(
         given, aligner=aligner, bitext=bitext or (), save_aligner=save_aligner, pretokenized=pretokenized,
         encoder=encoder, layer=layer, only_clean=only_clean,

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import jinja2
 
-from nmtkit.report import cautions, examples, figures, names, phases, stages, tables
+from nmtkit.analysis import registered
+from nmtkit.report import examples, figures, phases, stages, tables, warnings
 from nmtkit.report.figures import Found, Plot
-from nmtkit.report.study import Panel, Study
+from nmtkit.report.study import Study
 from nmtkit.runtime import files, progress
 from nmtkit.tables.schema import CLEAN, sample_name
 from nmtkit.tables.summary import latex_table, spreadsheet_line
@@ -28,18 +30,19 @@ class Section:
 class Report:
     def __init__(self, study: Study) -> None:
         self.study, self.tables = study, tables.tables(study)
-        self.stages: Found = {
-            (panel, system): stages.find(
-                bleu,
-                *(study.curve(panel, system, name) for name in ("source_gain", "source_contribution", "frs_source")),
-            )
-            for panel, systems in study.panels.items()
-            for system in systems
-            if (bleu := study.curve(panel, system, "bleu"))
-        }
+        self.stages: Found = {}
+        for panel, systems in study.panels.items():
+            for system in systems:
+                bleu, *others = (study.curve(panel, system, measure) for measure in stages.EVIDENCE)
+                if bleu:
+                    self.stages[panel, system] = stages.find(bleu, *others)
         self.curves = [section for section in self._curves() if section.plots]
-        order = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
-        self.stage_plots = {key: figures.one_system(study, self.stages, *key) for key in order}
+        self._staged = sorted(self.stages, key=lambda key: (key[0].test_set, study.systems.index(key[1])))
+        self.stage_plots = {
+            (panel, system): figures.one_system(study, self.stages, panel, system)
+            for panel, system in self._staged
+            if self.stages[panel, system].has_border or not study.has_many_directions(panel.test_set)
+        }
 
     def html(self) -> str:
         study = self.study
@@ -53,8 +56,9 @@ class Report:
             report=self,
             looks={system: figures.look(study, system) for system in study.systems},
             shades=figures.SHADES,
+            is_crowded=any(map(study.has_many_directions, study.test_sets)),
             phases=phases.among(study, study.systems),
-            cautions=cautions.cautions(study),
+            warnings=warnings.find(study),
             stage_table=self._stage_table(),
             examples={panel: examples.examples(study, panel) for panel in shown},
             settings={key: json.dumps(value, ensure_ascii=False) for key, value in study.table.settings.items()},
@@ -74,12 +78,8 @@ class Report:
                 files.write_bytes(folder / f"{stem}.{suffix}", content)
 
         for table in self.tables:
-            layouts = {"tex": "latex", "tsv": "tsv"}
-            write(
-                {suffix: table.summary.render(name).encode() for suffix, name in layouts.items()},
-                table.test_set,
-                table.title,
-            )
+            layouts = {"tex": table.summary.render("latex").encode(), "tsv": table.summary.render("tsv").encode()}
+            write(layouts, table.test_set, table.title)
         if self.stages:
             grid = self._stage_table()
             texts = {"tex": latex_table(grid, len(grid[0]), []), "tsv": list(map(spreadsheet_line, grid))}
@@ -95,25 +95,22 @@ class Report:
             )
 
     def _curves(self) -> Iterator[Section]:
-        by_set: dict[str, list[Panel]] = {}
-        for panel in self.study.panels:
-            by_set.setdefault(panel.test_set, []).append(panel)
-        for test_set, panels in by_set.items():
-            for title, advice, measures in names.CURVES:
-                kinds = self.study.perturbations if "robustness" in measures else [CLEAN]
-                plots = (
-                    figures.all_systems(self.study, self.stages, panel, measure, kind)
-                    for measure in measures
-                    for kind in kinds
-                    for panel in panels
-                )
-                yield Section(title, advice, test_set, list(filter(None, plots)))
+        for test_set, panels in self.study.test_sets.items():
+            for analysis in registered():
+                plots = []
+                for measure, kind in product(analysis.curves or analysis.decimals, self.study.kinds(analysis)):
+                    label = analysis.label(measure) + ("" if kind == CLEAN else f", {kind}")
+                    if self.study.has_many_directions(test_set):
+                        plots.append(figures.all_directions(self.study, panels, measure, kind, label))
+                    else:
+                        plots += [figures.all_systems(self.study, self.stages, x, measure, kind, label) for x in panels]
+                yield Section(analysis.title, analysis.advice, test_set, list(filter(None, plots)))
 
     def _stage_table(self) -> list[list[str]]:
         grid = [
             ["system", "test set", "direction", "language model until", "LRP's trough", "word by word until", "then"]
         ]
-        for panel, system in self.stage_plots:
+        for panel, system in self._staged:
             found = self.stages[panel, system]
             first, second = (str(border.step or f"none: {border.reason}") for border in (found.first, found.second))
             trough = str(found.lowest_contribution or "")

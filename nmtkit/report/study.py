@@ -1,20 +1,16 @@
 """Every summary that a set of tables allows, computed from their columns alone."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from nmtkit.analysis import base, copying, signatures
+from nmtkit.analysis import base, copying, registered
 from nmtkit.analysis.base import Analysis, Measures, Results, has, numbers
-from nmtkit.analysis.lrp.relevance import Relevance
-from nmtkit.analysis.reorder.measures import Reorder
-from nmtkit.analysis.robustness import Robustness
 from nmtkit.analysis.score import Score
-from nmtkit.analysis.similarity import Similarity
 from nmtkit.decoding.job import system_key
 from nmtkit.metrics import bootstrap
 from nmtkit.runtime.errors import InputError
@@ -24,7 +20,7 @@ from nmtkit.tables.schema import CLEAN, Group, reference_columns
 from nmtkit.text.languages import UNKNOWN
 
 COPY = "(copy of the source)"
-ANALYSES: tuple[type[Analysis], ...] = Score, Robustness, Reorder, Similarity, Relevance
+_FEW_DIRECTIONS = 4  # up to which each has its own plot of every measure
 
 
 class Panel(NamedTuple):
@@ -54,7 +50,7 @@ class Study:
         self.table.require("hypothesis")
         self.results: Results = {}
         self.copies: Results = {}  # what merely copying the source scores
-        score = self._score()
+        score = Score.as_used_on(self.table, self.baseline)
         for group, whole in self.table.groups():
             part = arrow.where(whole, arrow.measured(whole))
             self.results |= base.summaries(_summarize, group, part)
@@ -67,18 +63,6 @@ class Study:
         score.compare(self.results)
         if not any(measures.estimates for measures in self.results.values()):
             raise InputError(f"{self.table.name} holds no measure to report. Pass it through `nmtkit score -o FILE`.")
-
-    def _score(self) -> Score:
-        """With the settings that the table was scored with."""
-        settings = self.table.settings.get(Score.name, {})
-        signature = settings.get("bleu", "tok:13a|")
-        tokenize = (
-            None if signatures.has_exceptions(settings, "bleu") else re.findall(r"tok:(.*?)(?:-\d|\|)", signature)[0]
-        )
-        score = Score(tokenize, "case:lc" in signature, self.baseline)
-        score.learn_tokens(self.table)
-        score.check_baseline(self.table)
-        return score
 
     @cached_property
     def systems(self) -> list[str | None]:
@@ -94,15 +78,26 @@ class Study:
         return panels
 
     @cached_property
-    def perturbations(self) -> list[str]:
-        return list(dict.fromkeys(kind for _, kind in self.results if kind != CLEAN))
+    def test_sets(self) -> dict[str, list[Panel]]:
+        return {name: list(panels) for name, panels in groupby(self.panels, lambda panel: panel.test_set)}
+
+    def has_many_directions(self, test_set: str) -> bool:
+        return len(self.test_sets[test_set]) > _FEW_DIRECTIONS
+
+    def kinds(self, analysis: type[Analysis]) -> list[str]:
+        """The perturbations for which an analysis is shown."""
+        return list(dict.fromkeys(kind for _, kind in self.results if (kind != CLEAN) == analysis.is_of_perturbed))
 
     def final(self, panel: Panel, system: str | None) -> Group:
         """The checkpoint chosen on validation, or else the latest."""
         return max(self.panels[panel][system], key=lambda g: (bool(self.results[g, CLEAN].values["best"]), g.step or 0))
 
+    def by_step(self, panel: Panel, system: str | None) -> dict[int | None, Measures]:
+        """The results on clean input."""
+        return {group.step: self.results[group, CLEAN] for group in self.panels[panel][system]}
+
     def curve(self, panel: Panel, system: str | None, measure: str, kind: str = CLEAN) -> Curve | None:
-        found = ((group.step, self.results.get((group, kind))) for group in self.panels[panel][system])
+        found = ((group.step, self.results.get((group, kind))) for group in self.panels[panel].get(system, ()))
         points = [
             (step, m.estimates[measure]) for step, m in found if step is not None and m and measure in m.estimates
         ]
@@ -117,11 +112,14 @@ class Study:
 
 def _summarize(group: Group, table: pa.Table) -> Measures:
     measures = Measures()
-    for analysis in ANALYSES:
+    copying.measure(table, measures)  # several analyses add its column, which therefore proves none of them
+    for analysis in registered():
         if any(has(table, column) for column in analysis.adds if column != copying.COLUMN):
             found = analysis.summarize(group, table)
             measures.estimates |= found.estimates
             measures.values |= found.values
+            measures.warnings += found.warnings
+            measures.noisy |= found.noisy
             measures.sentences = measures.sentences or found.sentences
     if has(table, "reference_log_prob"):
         gains = numbers(table, "reference_log_prob") - numbers(table, "mismatched_log_prob")

@@ -13,7 +13,8 @@ from nmtkit.analysis.base import Analysis, Measures, has, note_first_reference, 
 from nmtkit.analysis.lrp import faithfulness, maps
 from nmtkit.analysis.lrp.rules import AlphaBeta, Rule
 from nmtkit.decoding.batched import Search
-from nmtkit.decoding.job import weights_key
+from nmtkit.decoding.job import only_trained, weights_key
+from nmtkit.decoding.system import Trained
 from nmtkit.decoding.translator import Translator
 from nmtkit.metrics import bootstrap
 from nmtkit.models import checkpoint as checkpoints
@@ -26,12 +27,11 @@ from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Group
-from nmtkit.text import languages
 
 MEASURES = ("source_contribution", "source_entropy", "target_entropy")
 CURVES = ("contribution_by_step", "influence_by_position")
 _FALLS = ("faithfulness", "faithfulness_random")
-_VALUES, _PIECES = pa.list_(pa.float32()), pa.list_(pa.string())
+_NUMBER, _VALUES, _SUBWORDS = pa.float64(), pa.list_(pa.float32()), pa.list_(pa.string())
 _TEXT = "text of the prefix"  # a column that only the rows to explain fill
 _ROWS_AT_ONCE = 1000
 _LIKE_LENGTH = 0.2  # curves come from the sentences within this share of the median length
@@ -48,22 +48,34 @@ class Relevance(Analysis):
     faithfulness: bool = False
     workers: Workers = ALONE
 
-    name = "lrp"
-    adds = (
-        {"prefix": pa.string()}
-        | dict.fromkeys((*MEASURES, "start_share", *_FALLS), pa.float64())
-        | dict.fromkeys(CURVES, _VALUES)
-        | dict.fromkeys(("source_pieces", "prefix_pieces", "predicted_pieces"), _PIECES)
-        | dict.fromkeys(("source_map", "prefix_map"), pa.list_(_VALUES))
-    )
+    name, title, page = "lrp", "Source and prefix", "lrp.md"
+    adds = {  # noqa: RUF012
+        "prefix": (pa.string(), "`reference`, `model` or `random`; null for a row outside `--limit`"),
+        "source_contribution": (_NUMBER, "The source's share of relevance, averaged from step 2"),
+        "source_entropy": (_NUMBER, "How widely that share is spread, in nats"),
+        "target_entropy": (_NUMBER, "The same for the prefix"),
+        "start_share": (_NUMBER, "What the start symbol took at step 1"),
+        "faithfulness": (_NUMBER, "With `--faithfulness`: log-probability lost by masking the most relevant subwords"),
+        "faithfulness_random": (_NUMBER, "The same for random subwords"),
+        "contribution_by_step": (_VALUES, "The source's share at each step"),
+        "influence_by_position": (_VALUES, "Each source subword's influence, averaging 1"),
+        "source_pieces": (_SUBWORDS, "The source as the model read it"),
+        "prefix_pieces": (_SUBWORDS, "The prefix as the model read it"),
+        "predicted_pieces": (_SUBWORDS, "The top-1 subword at each step, which is the one explained"),
+        "source_map": (pa.list_(_VALUES), "For each step, each source subword's share"),
+        "prefix_map": (pa.list_(_VALUES), "For each step, each earlier prefix subword's share"),
+    }
     bulky = "prefix_pieces", "predicted_pieces", "source_map", "prefix_map"
     decimals = {"explained": 0} | dict.fromkeys((*MEASURES, *_FALLS), 3)
+    curves = MEASURES
+    advice = "The source's share of a prediction's relevance, and how widely it is spread. Read changes, not levels."
+    also_in_summary = "`start_share`, `contribution_by_step` and `influence_by_position`"
 
     def __post_init__(self) -> None:
         self._checkpoints: dict[int | None, Checkpoint] = {
             c.metadata.step: c for c in checkpoints.find(self.model, "all")
         }
-        self._languages = next(iter(self._checkpoints.values())).vocabulary().languages
+        self.trained = Trained(next(iter(self._checkpoints.values())), self.model)
         self._loaded: tuple[int | None, Translator] | None = None
 
     @property
@@ -74,9 +86,6 @@ class Relevance(Analysis):
             name = f"alpha-beta|alpha:{rule.alpha:g}|beta:{rule.beta:g}|bias:{'exact' if rule.exact_bias else 'split'}"
         return {"lrp": f"rule:{name}|prefix:{self.prefix}"}
 
-    def direction(self, source: str | None, target: str | None) -> tuple[str, str]:
-        return languages.one_direction(self._languages, source, target, str(self.model))
-
     def prepare(self, table: Rows) -> Rows:
         """Rows that no checkpoint wrote are explained with each one chosen."""
         if any(group.system or group.step is not None for group in table.index):
@@ -85,6 +94,7 @@ class Relevance(Analysis):
             return table
         chosen = checkpoints.find(self.model, self.which)
         system = checkpoints.system_name(self.model, chosen[0])
+        table = only_trained(table, self.trained.among, system)
         table.settings |= {weights_key(system, found.metadata.step): found.metadata.weights for found in chosen}
         return table.repeated([{"system": system, "step": found.metadata.step, "best": found.best} for found in chosen])
 
@@ -98,8 +108,6 @@ class Relevance(Analysis):
                     f"{table.name} holds rows of {group}, which {self.model} did not write. "
                     "Explain each model's table with that model, or give the test set itself."
                 )
-            for language in (group.source_lang, group.target_lang):
-                languages.require(language, self._languages, str(self.model))
 
     def blocks(self, group: Group, table: pa.Table) -> Iterator[pa.Table]:
         places = np.flatnonzero(arrow.sampled(table, self.limit))
@@ -149,11 +157,11 @@ class Relevance(Analysis):
 
     def _explain_share(self, group: Group, sentences: Sequence[tuple[str, str, int]]) -> list[dict[str, Any]]:
         """The columns for each source, prefix and id; none for one that the model cannot read."""
-        translator, direction = self._translator(group.step), (group.source_lang, group.target_lang)
+        translator, direction = self._translator(group.step), group.direction
         *texts, ids = zip(*sentences, strict=True)
         source, target = (translator.encode(*side) for side in zip(texts, direction, strict=True))
         fit = np.flatnonzero(translator.fits(source) & translator.fits(target))
-        model, pair, pieces = translator.model, translator.numbers(direction), translator.vocabulary.pieces
+        model, pair, subwords = translator.model, translator.numbers(direction), translator.vocabulary.pieces
         results: list[dict[str, Any]] = [{} for _ in sentences]
         with progress.bar(str(group), len(fit)) as advance:
             for number, found in maps.explain(model, self.rule, source.take(fit), target.take(fit), pair):
@@ -161,9 +169,9 @@ class Relevance(Analysis):
                 values |= {name: getattr(found, name) for name in MEASURES} | {
                     "start_share": found.start[0],
                     **{name: getattr(found, name).tolist() for name in CURVES},
-                    "source_pieces": pieces(found.source_ids),
-                    "prefix_pieces": pieces(prefix),
-                    "predicted_pieces": pieces(found.predicted),
+                    "source_pieces": subwords(found.source_ids),
+                    "prefix_pieces": subwords(prefix),
+                    "predicted_pieces": subwords(found.predicted),
                     "source_map": list(found.source.astype(np.float32)),
                     "prefix_map": [row[:step] for step, row in enumerate(found.prefix.astype(np.float32))],
                 }
@@ -174,7 +182,7 @@ class Relevance(Analysis):
 
     def _translate_share(self, group: Group, lines: Sequence[str]) -> list[str]:
         search = Search(**self._checkpoints[group.step].metadata.training.get("search", {}))
-        found = self._translator(group.step).translate(lines, (group.source_lang, group.target_lang), search)
+        found = self._translator(group.step).translate(lines, group.direction, search)
         return [hypotheses[0].text for hypotheses in found]
 
     def _prefixes(self, group: Group, table: pa.Table) -> list[str]:
