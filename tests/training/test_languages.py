@@ -47,7 +47,7 @@ def test_one_model_learns_every_direction_at_the_default_batch_and_rate(three):
 
 def test_a_language_with_no_pairs_is_learnt(three, capsys):
     run = api.train(prepared(three, "*fx*/train.*", "mono.en", "mono.fr"), "run", steps=800, set=QUICK)
-    assert "monolingual sentences: denoising en-fx, fr-fx; back-translation en-fx, fr-fx\n" in capsys.readouterr().err
+    assert "monolingual sentences: denoising fx; back-translation en-fx, fr-fx\n" in capsys.readouterr().err
     found = scores(run)
     assert min(found["en-fx"], found["fx-en"]) > 25, found
 

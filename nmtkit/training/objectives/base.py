@@ -100,6 +100,10 @@ class Objective[Made: Batch](ABC):
     def needs_lexicon(config: Config) -> bool:
         return False
 
+    @staticmethod
+    def label(direction: Direction) -> str:
+        return "-".join(dict.fromkeys(direction))
+
     @property
     def criterion(self) -> Criterion:
         return CrossEntropy(self.setup.config.optimizer.label_smoothing)

@@ -25,6 +25,10 @@ class Denoising(Objective[Examples]):
     def needs_lexicon(config: Config) -> bool:
         return config.denoising.replace > 0
 
+    @staticmethod
+    def label(direction: Direction) -> str:
+        return direction[1]  # the other language only lends some words
+
     def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Examples:
         config, target, (_, own) = self.setup.config, self.target.take(rows), self.languages
         if config.denoising.replace:

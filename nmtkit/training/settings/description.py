@@ -29,10 +29,10 @@ def pieces_of_text(plan: Plan) -> Iterator[str]:
 
 
 def _line(plan: Plan, name: str, size: int, noun: str, datasets: Sequence[Dataset], kind: str) -> str:
-    uses: dict[str, list[str]] = {}
+    uses: dict[str, set[str]] = {}
     for objective, direction, text in plan.method.uses(plan.texts):
         if text in datasets:
-            uses.setdefault(objective.title, []).append("-".join(dict.fromkeys(direction)))
+            uses.setdefault(objective.title, set()).add(objective.label(direction))
     if uses:
         told = "; ".join(f"{title} {', '.join(sorted(directions))}" for title, directions in uses.items())
         share = f"{len(datasets[0]):,} of " if len(datasets[0]) < size else ""  # by --pairs or batch.longest
@@ -41,6 +41,8 @@ def _line(plan: Plan, name: str, size: int, noun: str, datasets: Sequence[Datase
         why = f"{plan.config.method} training does not read such text (see --method)"
     else:
         why = (
-            f"--to {plan.config.to} does not need it" if plan.config.to else "the language has no pairs (see --method)"
+            f"--to {plan.config.to} does not need it"
+            if plan.config.to
+            else "this method needs pairs in that language too"
         )
     return f"  {name}, {counted(size, noun)}: unused, as {why}"
