@@ -5,7 +5,7 @@ import nmtkit
 
 LAYERS = [
     {"runtime"},
-    {"text", "tables"},
+    {"text", "tables", "backends"},
     {"models", "corpus", "metrics"},
     {"alignment"},
     {"lexicon", "decoding"},

@@ -28,7 +28,7 @@ class Search:
     temperature: float = 1.0
     length_penalty: float = 1.0
     seed: int = 1
-    limit: tuple[float, int] = (2.0, 10)  # a translation has at most a * source + b pieces
+    limit: tuple[float, int] = (2.0, 10)  # a translation has at most a * source + b subwords
 
     def __post_init__(self) -> None:
         if not 1 <= self.beam <= MOST_BEAMS:
@@ -53,15 +53,25 @@ def generate(
     settings: Search,
     *,
     pieces: np.ndarray | None = None,
+    prefixes: Ragged | None = None,
     seeds: Sequence[Sequence[int]] = (),
     batch_tokens: int | None = None,
     advance: Callable[[int], None] = lambda sentences: None,
 ) -> SearchResult:
-    """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`."""
+    """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`.
+
+    With `prefixes`, each sentence's hypotheses begin with its own, which `log_probs` and the limit leave out.
+    """
     limits, each = settings.limits(model, source), settings.nbest if settings.sample else settings.beam
+    if prefixes is not None:
+        if pieces is not None or prefixes.lengths.max() >= model.config.positions - 1:
+            raise ValueError("A prefix needs the whole vocabulary, and must leave the model a position after it.")
+        limits = np.minimum(limits + prefixes.lengths, model.config.positions - 1)
 
     def find(rows: np.ndarray) -> SearchResult:
         decoder = model.init_decoder(model.encode_sentences(source.take(rows), languages[0]), languages[1], pieces)
+        if prefixes is not None:
+            decoder = search.Prefixed(decoder, prefixes.take(rows), model.device)
         if settings.sample:
             decoder.select(torch.arange(len(rows), device=model.device).repeat_interleave(each))
             rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in rows for n in range(each))
@@ -92,5 +102,6 @@ def rescore(model: EncoderDecoder, source: Ragged, target: Ragged, languages: tu
 
 
 def _batch_tokens(model: EncoderDecoder) -> int:
-    wide = model.device.type == "cpu" and next(model.parameters()).element_size() > 2  # a CPU waits on its memory
-    return _BATCH_CELLS.on(model.device) // (1 + wide) // (model.config.layers * max(model.config.width, 256))
+    wide = model.device.type == "cpu" and next(model.parameters()).element_size() > 2  # a CPU is memory-bound
+    layers = max(model.config.layers, model.config.decoder_layers)
+    return _BATCH_CELLS.on(model.device) // (1 + wide) // (layers * max(model.config.width, 256))

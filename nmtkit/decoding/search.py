@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nmtkit import backends
 from nmtkit.models.network import Stepper
-from nmtkit.models.ops import likeliest
 from nmtkit.models.packing import bucket
 from nmtkit.runtime.device import ByDevice, upload
 from nmtkit.runtime.ragged import Ragged
-from nmtkit.text.vocabulary import END
+from nmtkit.text.vocabulary import END, PAD
 
 # Looking for finished sentences makes a GPU wait, so there it is done less often.
 STEPS_BETWEEN_CHECKS = ByDevice(cpu=1, accelerator=8)
@@ -25,27 +25,49 @@ class SearchResult:
     log_probs: np.ndarray
 
 
+class Prefixed:
+    """A decoder whose hypotheses must begin with their sentence's prefix, which holds no special token.
+
+    A forced token has probability 1, so a search's log-probabilities are those of what follows the prefix.
+    """
+
+    def __init__(self, decoder: Stepper, prefixes: Ragged, device: torch.device) -> None:
+        self._decoder, self._remaining = decoder, upload(prefixes.padded(PAD), device)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        logits = self._decoder.step(tokens)
+        if not self._remaining.shape[1]:
+            return logits
+        forced, self._remaining = self._remaining[:, :1], self._remaining[:, 1:]
+        others = torch.arange(logits.shape[1], device=logits.device) != forced
+        return logits.masked_fill(others & (forced != PAD), -torch.inf)
+
+    def select(self, hypotheses: Tensor) -> None:
+        self._decoder.select(hypotheses)
+        self._remaining = self._remaining[hypotheses]
+
+
 def greedy(
     model: Stepper,
     limits: np.ndarray,
     device: torch.device,
-    pieces: np.ndarray | None = None,
+    subwords: np.ndarray | None = None,
     draws: np.ndarray | None = None,
     temperature: float = 1.0,
 ) -> SearchResult:
-    """Follow the likeliest token, or with `draws` [sentence, step] in [0, 1) the sampled one.
+    """Follow the top token, or with `draws` [sentence, step] in [0, 1) the sampled one.
 
-    If the model's logits cover only `pieces`, those must start with the special tokens.
+    If the model's logits cover only `subwords`, those must start with the special tokens.
     """
-    names = None if pieces is None else upload(pieces, device)
+    names = None if subwords is None else upload(subwords, device)
     uniforms = None if draws is None else upload(draws.astype(np.float32), device)
     limit, sentences = upload(limits, device), torch.arange(len(limits), device=device)
-    written = torch.full((int(limits.max()) + 1, len(limits)), END, device=device)
+    output = torch.full((int(limits.max()) + 1, len(limits)), END, device=device)
     totals = torch.zeros(len(limits), device=device)
-    tokens, live = written[0].clone(), torch.ones_like(limit, dtype=torch.bool)
-    for step in range(len(written)):
+    tokens, live = output[0].clone(), torch.ones_like(limit, dtype=torch.bool)
+    for step in range(len(output)):
         logits, lowest = model.step(tokens), END if step else END + 1  # no special token, and no empty translation
-        _, best, norms = likeliest(logits, 1, lowest)
+        _, best, norms = backends.of(logits).top_k(logits, 1, lowest)
         if uniforms is not None:
             cumulative = (logits[:, lowest:].float() / temperature).softmax(-1).cumsum(-1)
             drawn = torch.searchsorted(cumulative, uniforms[sentences, step, None] * cumulative[:, -1:], right=True)
@@ -53,14 +75,14 @@ def greedy(
         tokens = best[:, 0].masked_fill_(~live | (limit == step), END)
         totals.index_add_(0, sentences, (logits.gather(1, tokens[:, None])[:, 0].float() - norms) * live)
         tokens = tokens if names is None else names[tokens]
-        written[step, sentences] = tokens
+        output[step, sentences] = tokens
         live = tokens != END
         if (kept := _survivors(live, step)) is not None:
             if not len(kept):
                 break
             model.select(kept)
             tokens, live, limit, sentences = tokens[kept], live[kept], limit[kept], sentences[kept]
-    return SearchResult(_until_end(written.T), totals.cpu().numpy())
+    return SearchResult(_until_end(output.T), totals.cpu().numpy())
 
 
 def beam(
@@ -81,7 +103,7 @@ def beam(
     live = torch.ones_like(limit, dtype=torch.bool)
     for step in range(steps):
         logits, beams, at_limit = model.step(tokens), totals.shape[1], (limit == step)[:, None]
-        values, candidates, norms = likeliest(logits, width, END + 1)
+        values, candidates, norms = backends.of(logits).top_k(logits, width, END + 1)
         totals = totals - norms.view(-1, beams)
         closed = totals + (logits[:, END].float().reshape(-1, beams) if step else -torch.inf)
         totals, best = (totals[..., None] + values.view(-1, beams, width)).flatten(1).topk(width)
@@ -118,8 +140,8 @@ def _survivors(live: Tensor, step: int) -> Tensor | None:
     return live.argsort(descending=True, stable=True)[:size].sort().values if size < len(live) else None
 
 
-def _until_end(written: Tensor) -> Ragged:
-    tokens = written.cpu().numpy()
+def _until_end(output: Tensor) -> Ragged:
+    tokens = output.cpu().numpy()
     return Ragged.from_padded(tokens, (tokens == END).argmax(1))
 
 

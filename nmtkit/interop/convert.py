@@ -16,6 +16,7 @@ from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.runtime.progress import say, warn
 from nmtkit.text import languages
 from nmtkit.text import vocabulary as vocabularies
+from nmtkit.text.languages import Direction
 
 _WRITTEN = {checkpoint.WEIGHTS_FILE, checksums.FILE, checkpoint.CONFIG_FILE, *vocabularies.FILES, *ctranslate2.FILES}
 
@@ -39,13 +40,21 @@ def convert(
             return
         if not (metadata.is_translator and isinstance(model, Transformer)):
             raise InputError(f"{source} is not a Transformer that translates, and CTranslate2 can hold no other.")
-        if len(metadata.directions) == 1 and not (source_lang or target_lang):
-            source_lang, target_lang = metadata.directions[0]
-        direction = languages.one_direction(vocabulary.languages, source_lang, target_lang, str(source))
-        if direction not in metadata.directions:
-            warn(f"{source} was not trained to translate {'-'.join(direction)}.")
+        direction = _direction(metadata.directions, vocabulary.languages, source_lang, target_lang, str(source))
         staged.mkdir()
         ctranslate2.export(model, vocabulary, direction, staged)
+
+
+def _direction(
+    trained: Sequence[Direction], known: Sequence[str], source: str | None, target: str | None, owner: str
+) -> Direction:
+    """`--from` and `--to` need only say enough to leave one of the trained directions."""
+    source, target = (code and languages.require(code, known, owner) for code in (source, target))
+    left = [(a, b) for a, b in trained if source in (None, a) and target in (None, b)]
+    direction = left[0] if len(left) == 1 else languages.one_direction(known, source, target, owner)
+    if direction not in trained:
+        warn(f"{owner} was not trained to translate {'-'.join(direction)}.")
+    return direction
 
 
 def _read(

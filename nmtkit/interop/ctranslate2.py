@@ -24,16 +24,16 @@ def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, fol
         raise InputError("This needs CTranslate2. Install it with: pip install 'nmtkit[ctranslate2]'") from error
     config = model.config
     spec = new_spec(
-        config.layers,
+        (config.layers, config.decoder_layers),
         config.heads,
         pre_norm=config.norm == "pre",
         activation=getattr(specs.Activation, _ACTIVATIONS[config.activation]),
-        layernorm_embedding=config.embeddings == "xlm",
+        layernorm_embedding=config.embedding_norm,
     )
     source, target = map(vocabulary.languages.index, direction)
     _embeddings(spec.encoder, spec.encoder.embeddings[0], model.embeddings, source)
     if model.vectors is not None:
-        spec.encoder.embeddings[0].weight = _array(model.vectors.split(model.pieces)[source])
+        spec.encoder.embeddings[0].weight = _array(model.vectors.split(model.vocab_size)[source])
     _embeddings(spec.decoder, spec.decoder.embeddings, model.target_embeddings, target)
     _stack(spec.encoder, model.encoder)
     _stack(spec.decoder, model.decoder)
@@ -41,13 +41,13 @@ def export(model: Transformer, vocabulary: Vocabulary, direction: Direction, fol
     spec.decoder.projection.bias = _array(model.output_bias).copy()
     spec.decoder.projection.bias[[PAD, UNKNOWN, MASK]] = _NEVER  # its search, unlike ours, would write them
 
-    pieces = vocabulary.pieces(range(len(vocabulary)))
-    spec.register_source_vocabulary(pieces)
-    spec.register_target_vocabulary(pieces)
-    spec.config.unk_token = pieces[UNKNOWN]
-    spec.config.bos_token = spec.config.eos_token = pieces[END]
-    spec.config.decoder_start_token = pieces[PAD if config.embeddings == "marian" else END]
-    spec.config.add_source_bos, spec.config.add_source_eos = config.embeddings == "xlm", True
+    subwords = vocabulary.pieces(range(len(vocabulary)))
+    spec.register_source_vocabulary(subwords)
+    spec.register_target_vocabulary(subwords)
+    spec.config.unk_token = subwords[UNKNOWN]
+    spec.config.bos_token = spec.config.eos_token = subwords[END]
+    spec.config.decoder_start_token = subwords[PAD if config.decoder_start == "pad" else END]
+    spec.config.add_source_bos, spec.config.add_source_eos = config.source_bos, True
     spec.config.layer_norm_epsilon = config.norm_epsilon
     spec.validate()
     spec.optimize()  # stores a tied table once

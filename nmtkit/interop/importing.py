@@ -1,4 +1,4 @@
-"""What the readers of other toolkits' models share: renumbering pieces, and moving weights into our network."""
+"""What the readers of other toolkits' models share: renumbering subwords, and moving weights into our network."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -25,7 +25,7 @@ class Loaded(NamedTuple):
 def renumbering(size: int, specials: Sequence[int]) -> list[int]:
     """The original id of each of ours, given those of padding, unknown, mask and end, which we number 0 to 3.
 
-    The pieces that had those four numbers take the places that this frees. No other piece moves.
+    The subwords that had those four numbers take the places that this frees. No other subword moves.
     """
     order, first = [*specials, *range(SPECIALS, size)], set(range(SPECIALS))
     for freed, displaced in zip(sorted(set(specials) - first), sorted(first - set(specials)), strict=True):

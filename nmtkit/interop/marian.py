@@ -25,12 +25,12 @@ def read(path: Path, config: Any, source_lang: str | None, target_lang: str | No
     steering = prompts.marian(tokenizer, str(path))
     source, target = steering.direction(source_lang, target_lang)
     opening = steering.require((source, target)).opening
-    added = (number for piece, number in tokenizer.get_added_vocab().items() if piece not in tokenizer.encoder)
+    added = (number for subword, number in tokenizer.get_added_vocab().items() if subword not in tokenizer.encoder)
     if any(number < config.vocab_size for number in added):
         raise importing.unsupported(path, "tokens added to its SentencePiece vocabulary")
     if max(tokenizer.encoder.values()) >= config.vocab_size:
         raise importing.misfit(path)
-    named = {number: piece for piece, number in tokenizer.encoder.items()}
+    named = {number: subword for subword, number in tokenizer.encoder.items()}
     known = [*(named.get(number, f"<unused{number}>") for number in range(config.vocab_size)), "<mask>"]
     specials = tokenizer.pad_token_id, tokenizer.unk_token_id, len(known) - 1, tokenizer.eos_token_id
     order = importing.renumbering(len(known), specials)
@@ -51,20 +51,20 @@ def read(path: Path, config: Any, source_lang: str | None, target_lang: str | No
 
 def _shape(path: Path, config: Any, tokenizer: Any) -> ModelConfig:
     encoder, decoder = (
-        [getattr(config, f"{side}_{size}") for size in ("layers", "attention_heads", "ffn_dim")]
+        [getattr(config, f"{side}_{size}") for size in ("attention_heads", "ffn_dim")]
         for side in ("encoder", "decoder")
     )
     for problem, found in {
-        "stacks of different sizes": encoder != decoder,
+        "layers of different sizes in its two stacks": encoder != decoder,
         "embeddings for each side": not config.share_encoder_decoder_embeddings,
         "a vocabulary for each side": tokenizer.separate_vocabs and tokenizer.target_encoder != tokenizer.encoder,
-        "unscaled embeddings": not config.scale_embedding,
         f"the activation {config.activation_function}": config.activation_function not in _ACTIVATIONS,
     }.items():
         if found:
             raise importing.unsupported(path, problem)
     return ModelConfig(
         layers=config.encoder_layers,
+        decoder_layers=0 if config.decoder_layers == config.encoder_layers else config.decoder_layers,
         width=config.d_model,
         heads=config.encoder_attention_heads,
         feed_forward=config.encoder_ffn_dim,
@@ -72,6 +72,7 @@ def _shape(path: Path, config: Any, tokenizer: Any) -> ModelConfig:
         norm="post",
         positions=config.max_position_embeddings,
         embeddings="marian",
+        scale_embeddings="auto" if config.scale_embedding else False,
         dropout=config.dropout,
         attention_dropout=config.attention_dropout,
     )
@@ -88,7 +89,7 @@ def _weights(donor: Donor, shape: ModelConfig, order: list[int]) -> Weights:
         "embeddings.languages": torch.zeros(2, shape.width),
         "output_bias": torch.cat([donor.take("final_logits_bias")[0], torch.tensor([_NEVER])])[order],
     }
-    for stack in ("encoder", "decoder"):
+    for stack, depth in ("encoder", shape.layers), ("decoder", shape.filled().decoder_layers):
         names = {
             "attention.qkv": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
             "attention.out": ["self_attn.out_proj"],
@@ -104,7 +105,7 @@ def _weights(donor: Donor, shape: ModelConfig, order: list[int]) -> Weights:
                 "cross_attention.out": ["encoder_attn.out_proj"],
                 "cross_attention.norm": ["encoder_attn_layer_norm"],
             }
-        for layer in (f"{stack}.layers.{number}" for number in range(shape.layers)):
+        for layer in (f"{stack}.layers.{number}" for number in range(depth)):
             weights |= donor.layers({f"{layer}.{x}": [f"model.{layer}.{y}" for y in ys] for x, ys in names.items()})
     donor.require_nothing_left()
     return weights

@@ -16,8 +16,8 @@ from nmtkit.text.languages import Direction
 from nmtkit.text.words import composed
 lazy from nmtkit.interop.prompts import Prompt
 
-LONGEST = 128  # pieces. These models learnt from single sentences, and leave out parts of a paragraph.
-_ROOM = 2  # times our own length limit: T5 may spell French in over twice the pieces of its English
+LONGEST = 128  # subwords. These models learnt from single sentences, and leave out parts of a paragraph.
+_ROOM = 2  # times our own length limit: T5 may spell French in over twice the subwords of its English
 _LOGITS_AT_ONCE = 1 << 26
 
 

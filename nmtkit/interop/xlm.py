@@ -39,14 +39,14 @@ _DECODER = _ENCODER | {
     "cross_attention.out": ["encoder_attn.{}.out_lin"],
     "cross_attention.norm": ["layer_norm15.{}"],
 }
-_RARE = 0.001  # of the pieces: a kind of letter this rare was removed from the training text
+_RARE = 0.001  # of the subwords: a kind of letter this rare was removed from the training text
 
 
 @dataclass
 class _Original:
     settings: Mapping[str, Any]  # XLM's `params`, whose names the Hugging Face form keeps
     stacks: list[Mapping[str, Tensor]]  # a language model, or an encoder and a decoder
-    pieces: list[str]
+    subwords: list[str]
     merges: list[tuple[str, str]]
     may_lowercase: bool = True
 
@@ -66,9 +66,11 @@ def read_pth(path: Path, codes: Path | None, source_lang: str | None, target_lan
         raise InputError(f"{path} is cut off or is not an XLM checkpoint. Give a .pth saved by XLM.") from error
     if not codes:
         raise UsageError(f"{path} does not hold its BPE codes. Give their file with --codes.")
-    pieces = [_with_word_end(word) for word in words]
+    subwords = [_with_word_end(word) for word in words]
     stacks = [{name.removeprefix("module."): weight for name, weight in stack.items()} for stack in stacks]
-    return _convert(path, _Original(settings, stacks, pieces, _merges(codes, pieces, path)), source_lang, target_lang)
+    return _convert(
+        path, _Original(settings, stacks, subwords, _merges(codes, subwords, path)), source_lang, target_lang
+    )
 
 
 def read_hub(path: Path, config: Any, source_lang: str | None, target_lang: str | None) -> Loaded:
@@ -89,7 +91,7 @@ def _with_word_end(word: str) -> str:
     return word[:-2] if word.endswith("") and len(word) > 2 else word + xlm.WORD_END
 
 
-def _merges(codes: Path, pieces: Sequence[str], model: Path) -> list[tuple[str, str]]:
+def _merges(codes: Path, subwords: Sequence[str], model: Path) -> list[tuple[str, str]]:
     merges = []
     for number, line in enumerate(read_lines(codes), 1):
         fields = line.strip(" ").split(" ")
@@ -99,7 +101,9 @@ def _merges(codes: Path, pieces: Sequence[str], model: Path) -> list[tuple[str, 
             merges.append((fields[0], fields[1]))
     made = {a + b for a, b in merges}
     long = [
-        piece for piece in pieces if len(piece.removesuffix(xlm.WORD_END)) > 1 and not xlm.RESERVED.fullmatch(piece)
+        subword
+        for subword in subwords
+        if len(subword.removesuffix(xlm.WORD_END)) > 1 and not xlm.RESERVED.fullmatch(subword)
     ]
     if _share(long, made.__contains__) < 0.9:
         raise InputError(f"{codes} does not spell the words of {model}. Give the codes that it was trained with.")
@@ -107,7 +111,7 @@ def _merges(codes: Path, pieces: Sequence[str], model: Path) -> list[tuple[str, 
 
 
 def _convert(path: Path, original: _Original, source_lang: str | None, target_lang: str | None) -> Loaded:
-    settings, pieces = original.settings, original.pieces
+    settings, subwords = original.settings, original.subwords
     if settings.get("asm") or settings.get("use_memory"):
         raise importing.unsupported(path, "an adaptive softmax" if settings.get("asm") else "product-key memories")
     numbers = {code: number for name, number in (settings.get("lang2id") or {}).items() if (code := _code(name))}
@@ -115,10 +119,10 @@ def _convert(path: Path, original: _Original, source_lang: str | None, target_la
         raise InputError(f"{path} names fewer than two languages. Give a cross-lingual model.")
     pair = tuple(sorted(languages.directions(list(numbers), source_lang, target_lang, str(path))[0]))
     sizes = {len(stack.get("embeddings.weight", ())) for stack in original.stacks}
-    if sizes != {len(pieces)} or not set(_SPECIALS) <= set(pieces) or not set(_SHAPE) <= set(settings):
+    if sizes != {len(subwords)} or not set(_SPECIALS) <= set(subwords) or not set(_SHAPE) <= set(settings):
         raise importing.misfit(path)
-    order = importing.renumbering(len(pieces), [pieces.index(piece) for piece in _SPECIALS])
-    stored = xlm.Stored([pieces[number] for number in order], original.merges)
+    order = importing.renumbering(len(subwords), [subwords.index(subword) for subword in _SPECIALS])
+    stored = xlm.Stored([subwords[number] for number in order], original.merges)
     vocabulary = Vocabulary(msgspec.msgpack.encode(stored), _text_settings(original, pair))
 
     weights: Weights = {}
@@ -182,13 +186,13 @@ def _directions(settings: Mapping[str, Any], pair: Sequence[str]) -> tuple[Direc
 
 
 def _text_settings(original: _Original, pair: tuple[str, ...]) -> TextSettings:
-    """A checkpoint does not record how its text was prepared, but its pieces show it."""
-    pieces = original.pieces
+    """A checkpoint does not record how its text was prepared, but its subwords show it."""
+    subwords = original.subwords
     stripped: xlm.Stripped = ""
-    lowercase = original.may_lowercase and _share(pieces, lambda piece: piece != piece.lower()) < _RARE
-    if lowercase and _share(pieces, xlm.has_accent) < _RARE:
+    lowercase = original.may_lowercase and _share(subwords, lambda subword: subword != subword.lower()) < _RARE
+    if lowercase and _share(subwords, xlm.has_accent) < _RARE:
         stripped = "accents"
-    elif "ro" in pair and _share(pieces, lambda piece: bool(set(piece) & set("ășşțţ"))) < _RARE:
+    elif "ro" in pair and _share(subwords, lambda subword: bool(set(subword) & set("ășşțţ"))) < _RARE:
         stripped = "romanian"
     if lowercase or stripped:
         lost = ["capitals"] * lowercase + {"accents": ["accents"], "romanian": ["Romanian diacritics"], "": []}[
@@ -200,5 +204,5 @@ def _text_settings(original: _Original, pair: tuple[str, ...]) -> TextSettings:
     return TextSettings(pair, lowercase=lowercase, segmenter="xlm", stripped=stripped)
 
 
-def _share(pieces: Sequence[str], holds: Callable[[str], bool]) -> float:
-    return sum(map(holds, pieces)) / max(1, len(pieces))
+def _share(subwords: Sequence[str], holds: Callable[[str], bool]) -> float:
+    return sum(map(holds, subwords)) / max(1, len(subwords))

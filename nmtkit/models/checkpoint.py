@@ -40,7 +40,7 @@ class Metadata(msgspec.Struct, frozen=True):
     step: int
     model: ModelConfig
     directions: tuple[Direction, ...]  # those trained; none for a language model
-    longest: int  # the most pieces in a sentence that it was trained on
+    longest: int  # the most subwords in a sentence that it was trained on
     vocabulary: str  # its fingerprint
     is_translator: bool = True
     is_causal: bool = False  # a language model that writes left to right: a decoder that was never given a source

@@ -1,4 +1,4 @@
-"""What an attention layer may look at: whole sentences, or the steps decoded so far.
+"""What an attention layer may look at: whole sentences, or the key-value cache of the steps so far.
 
 A context receives a layer's projections and returns the mixed values, so the same layers serve both uses.
 """
@@ -9,39 +9,41 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
-from nmtkit.models.attention import attend, attend_to_rows
+from nmtkit import backends
 from nmtkit.models.network import Encoded
 from nmtkit.models.packing import Packed
 from nmtkit.runtime.device import upload
 
 
 class Context(Protocol):
-    def within(self, layer: nn.Module, qkv: Tensor) -> Tensor:
-        """Self-attention."""
+    def self_attention(self, layer: nn.Module, qkv: Tensor) -> Tensor:
+        """`layer` tells one layer's keys and values from another's."""
 
-    def across(self, project: nn.Module, q: Tensor) -> Tensor:
+    def cross_attention(self, project: nn.Module, q: Tensor) -> Tensor:
         """Attention to the source, whose keys and values `project` makes from the encoder's output."""
 
 
 @dataclass
 class Sentences:
-    """All positions at once. Given an encoded source it is the decoder's, and each position sees only its past."""
+    """All positions at once. If `causal`, self-attention shows each position only itself and its past."""
 
     tokens: Packed
     heads: int
     dropout: float
+    causal: bool = False
     memory: Encoded | None = None
 
-    def within(self, layer: nn.Module, qkv: Tensor) -> Tensor:
-        return attend(qkv, None, self.tokens, self.tokens, self.heads, self.memory is not None, self.dropout)
+    def self_attention(self, layer: nn.Module, qkv: Tensor) -> Tensor:
+        return backends.of(qkv).attend(qkv, None, self.tokens, self.tokens, self.heads, self.causal, self.dropout)
 
-    def across(self, project: nn.Module, q: Tensor) -> Tensor:
+    def cross_attention(self, project: nn.Module, q: Tensor) -> Tensor:
         assert self.memory
-        return attend(q, project(self.memory.states), self.tokens, self.memory.source, self.heads, False, self.dropout)
+        kv = project(self.memory.states)
+        return backends.of(q).attend(q, kv, self.tokens, self.memory.source, self.heads, False, self.dropout)
 
 
 @dataclass
-class Steps:
+class KeyValueCache:
     """One position at a time. Keys and values are written once and never moved.
 
     Each hypothesis lists the rows of the stores that are its own, so reordering beams or dropping finished
@@ -73,7 +75,7 @@ class Steps:
         self.position = self._rows.shape[1] - 1
         self._lengths = torch.full_like(fresh, self.position + 1)
 
-    def within(self, layer: nn.Module, qkv: Tensor) -> Tensor:
+    def self_attention(self, layer: nn.Module, qkv: Tensor) -> Tensor:
         width = qkv.shape[1] // 3
         store = self._stores.get(layer, qkv[:0, width:])
         if len(store) < self._written:
@@ -83,9 +85,10 @@ class Steps:
             store[: len(old)] = old
             self._stores[layer] = store
         store[self._written - len(qkv) : self._written] = qkv[:, width:]
-        return attend_to_rows(qkv[:, :width], store, self._rows, self._lengths, self.heads)
+        return backends.of(qkv).attend_to_rows(qkv[:, :width], store, self._rows, self._lengths, self.heads)
 
-    def across(self, project: nn.Module, q: Tensor) -> Tensor:
+    def cross_attention(self, project: nn.Module, q: Tensor) -> Tensor:
         if project not in self._stores:
             self._stores[project] = project(self.memory.states)
-        return attend_to_rows(q, self._stores[project], self._source_rows, self._source_lengths, self.heads)
+        store = self._stores[project]
+        return backends.of(q).attend_to_rows(q, store, self._source_rows, self._source_lengths, self.heads)

@@ -1,4 +1,4 @@
-"""An attentional LSTM: one bidirectional encoder for both languages, and a decoder for each (Artetxe et al. 2018).
+"""An attentional LSTM: one bidirectional encoder for all languages, and a decoder for each (Artetxe et al. 2018).
 
 The decoder starts from the encoder's final states, and attends as in Luong et al. (2015), with input feeding.
 """
@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nmtkit.models import linear, ops
+from nmtkit.models import ops
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.linear import Linear
 from nmtkit.models.network import Encoded, EncoderDecoder, normal
 from nmtkit.models.packing import Packed
 
-_SHARPNESS = 3  # outputs lie between -1 and 1, too little to tell rows of unit length apart until these have grown
+_LOGIT_SCALE = 3  # outputs lie in [-1, 1] and embeddings start at unit length, so unscaled logits would start too flat
 
 
 class State(NamedTuple):
@@ -25,12 +25,12 @@ class State(NamedTuple):
 
 
 class Cell(nn.Module):
-    """`outer` takes the input, for all positions at once where it can. `inner` takes what the last step gave."""
+    """`outer` projects the input, for all positions at once where it can. `inner` projects the recurrent state."""
 
     def __init__(self, inputs: int, fed_back: int, width: int) -> None:
         super().__init__()
         self.outer, self.inner = Linear(inputs, 4 * width), Linear(fed_back, 4 * width, bias=False)
-        nn.init.ones_(self.outer.bias[width : 2 * width])  # begin by remembering
+        nn.init.ones_(self.outer.bias[width : 2 * width])  # the forget gate starts open
 
     @staticmethod
     def gates(z: Tensor) -> tuple[Tensor, ...]:
@@ -39,9 +39,9 @@ class Cell(nn.Module):
         return *gates.sigmoid().chunk(3, -1), candidate
 
     def forward(self, given: Tensor, fed_back: Tensor, cell: Tensor) -> State:
-        let_in, keep, let_out, candidate = self.gates(given + self.inner(fed_back))
-        cell = torch.addcmul(keep * cell, let_in, candidate.tanh())
-        return State(let_out * cell.tanh(), cell)
+        input_gate, forget_gate, output_gate, candidate = self.gates(given + self.inner(fed_back))
+        cell = torch.addcmul(forget_gate * cell, input_gate, candidate.tanh())
+        return State(output_gate * cell.tanh(), cell)
 
 
 @dataclass
@@ -77,17 +77,17 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(self, config: ModelConfig, pieces: int) -> None:
+    def __init__(self, config: ModelConfig, vocab_size: int) -> None:
         super().__init__()
         self.config, width = config, config.width
         self.cells = nn.ModuleList(Cell(width, width if n else 2 * width, width) for n in range(config.layers))
         self.keys, self.mix = Linear(width, width, bias=False), Linear(2 * width, width)
-        own = config.embeddings == "separate"
-        self.tokens, self.table = (normal(pieces, width, width**-0.5) if own else None for _ in range(2))
-        self.bias = nn.Parameter(torch.zeros(pieces))
+        self.tokens = None if config.share_embeddings else normal(vocab_size, width, width**-0.5)
+        self.table = None if config.tie_output else normal(vocab_size, width, width**-0.5)
+        self.bias = nn.Parameter(torch.zeros(vocab_size))
 
 
-class Writing:
+class DecoderState:
     """A decoder part-way through its sentences. It serves both teacher forcing and search."""
 
     def __init__(self, decoder: Decoder, memory: Encoded) -> None:
@@ -121,19 +121,23 @@ class Writing:
 class LSTM(EncoderDecoder):
     has_decoder_per_language = True
 
-    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
-        super().__init__(config, pieces, languages)
+    def __init__(self, config: ModelConfig, vocab_size: int, languages: int) -> None:
+        super().__init__(config, vocab_size, languages)
         self.scale = config.width**0.5 / 2
-        self.tokens = normal(pieces, config.width, config.width**-0.5)
+        self.tokens = normal(vocab_size, config.width, config.width**-0.5)
         self.encoder = Encoder(config)
-        self.decoders = nn.ModuleList(Decoder(config, pieces) for _ in range(languages))
+        self.decoders = nn.ModuleList(Decoder(self.config, vocab_size) for _ in range(languages))
 
     def decoder(self, language: int) -> Decoder:
         return cast(Decoder, self.decoders[language])
 
     def head(self, language: int) -> tuple[Tensor, Tensor]:
         decoder = self.decoder(language)
-        return _SHARPNESS * (self.tokens if decoder.table is None else decoder.table), decoder.bias
+        return _LOGIT_SCALE * (self._target_table(language) if decoder.table is None else decoder.table), decoder.bias
+
+    def _target_table(self, language: int) -> Tensor:
+        own = self.decoder(language).tokens
+        return self.tokens if own is None else own
 
     def keep_encoder_layers(self, count: int) -> None:
         del self.encoder.forwards[count:], self.encoder.backwards[count:]
@@ -142,25 +146,25 @@ class LSTM(EncoderDecoder):
         return self.encoder(self.scale * self.source_vectors(self.tokens, tokens), tokens)
 
     def embed_target(self, tokens: Tensor, language: int) -> Tensor:
-        table = self.decoder(language).tokens
-        x = self.scale * ops.lookup(self.tokens if table is None else table, tokens)
+        x = self.scale * ops.lookup(self._target_table(language), tokens)
         return ops.dropout(x, self.config.dropout if self.training else 0.0)
 
     def decode(self, memory: Encoded, tokens: Packed) -> Tensor:
         (language,) = set(tokens.sentence_languages.tolist())
-        writing = Writing(self.decoder(language), memory)
-        given = tokens.padded(writing.cells[0].outer(self.embed_target(tokens.tokens, language)))
-        return tokens.unpadded(torch.stack([writing.advance(x) for x in given.unbind(1)], 1))
+        state = DecoderState(self.decoder(language), memory)
+        given = tokens.padded(state.cells[0].outer(self.embed_target(tokens.tokens, language)))
+        return tokens.unpadded(torch.stack([state.advance(x) for x in given.unbind(1)], 1))
 
-    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
-        return Decoding(self, memory, language, pieces)
+    def init_decoder(self, memory: Encoded, language: int, subwords: np.ndarray | None = None) -> Decoding:
+        return Decoding(self, memory, language, subwords)
 
 
-class Decoding(Writing):
-    def __init__(self, model: LSTM, memory: Encoded, language: int, pieces: np.ndarray | None) -> None:
+class Decoding(DecoderState):
+    def __init__(self, model: LSTM, memory: Encoded, language: int, subwords: np.ndarray | None) -> None:
         super().__init__(model.decoder(language), memory)
-        self.model, self.language, self.head = model, language, model.search_head(language, pieces)
+        self.model, self.language = model, language
+        self.output_layer, self.bias = model.search_head(language, subwords)
 
     def step(self, tokens: Tensor) -> Tensor:
         given = self.cells[0].outer(self.model.embed_target(tokens, self.language))
-        return linear.apply(self.advance(given), *self.head)
+        return self.output_layer(self.advance(given), self.bias)

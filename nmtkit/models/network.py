@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nmtkit import backends
+from nmtkit.backends.base import PackedLinear, logit_chunks, widened
 from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.packing import Packed
@@ -38,11 +40,11 @@ class Stepper(Protocol):
 class Network(nn.Module):
     """An encoder and an output layer."""
 
-    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
+    def __init__(self, config: ModelConfig, vocab_size: int, languages: int) -> None:
         super().__init__()
-        self.config, self.pieces = config, pieces
-        # Cross-lingual vectors, which the encoder reads instead of its embeddings: a row per language and piece.
-        self.vectors = normal(languages * pieces, config.width, config.width**-0.5) if config.vectors else None
+        self.config, self.vocab_size = config.filled(), vocab_size
+        # Cross-lingual vectors, which the encoder reads instead of its embeddings: a row per language and subword.
+        self.vectors = normal(languages * vocab_size, config.width, config.width**-0.5) if config.vectors else None
 
     @property
     def device(self) -> torch.device:
@@ -64,7 +66,7 @@ class Network(nn.Module):
         raise NotImplementedError
 
     def marked(self, source: Ragged) -> Ragged:
-        return source.append(END)
+        return source.append(END).prepend(END) if self.config.source_bos else source.append(END)
 
     def encode_sentences(self, source: Ragged, languages: Languages) -> Encoded:
         """Encode sentences given without their markers."""
@@ -73,14 +75,15 @@ class Network(nn.Module):
     def source_vectors(self, table: Tensor, tokens: Packed) -> Tensor:
         if self.vectors is None:
             return ops.lookup(table, tokens.tokens)
-        return ops.lookup(self.vectors, tokens.languages * self.pieces + tokens.tokens)
+        return ops.lookup(self.vectors, tokens.languages * self.vocab_size + tokens.tokens)
 
+    @torch.no_grad()
     def label_log_probs(self, states: Tensor, labels: Tensor, language: int) -> Tensor:
-        chunks = ops.logit_chunks(len(states), self.pieces, states.device)
-        logits = (ops.widened(linear.apply(states[chunk], *self.head(language))) for chunk in chunks)
-        return torch.cat(
-            [-F.cross_entropy(x, labels[c], reduction="none") for x, c in zip(logits, chunks, strict=True)]
-        )
+        backend, log_probs = backends.of(states), []
+        for chunk in logit_chunks(len(states), self.vocab_size, states.device):
+            logits = widened(backend.inference_linear(states[chunk], *self.head(language)))
+            log_probs.append(-F.cross_entropy(logits, labels[chunk], reduction="none"))
+        return torch.cat(log_probs)
 
     def start_from(self, other: Network) -> None:
         """Copy the weights that another network has too."""
@@ -94,8 +97,8 @@ class EncoderDecoder(Network):
         """Teacher forcing: the state that predicts what follows each token."""
         raise NotImplementedError
 
-    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Stepper:
-        """Begin a search, whose logits cover `pieces` or else all."""
+    def init_decoder(self, memory: Encoded, language: int, subwords: np.ndarray | None = None) -> Stepper:
+        """Begin a search, whose logits cover `subwords` or else all. It takes no gradients."""
         raise NotImplementedError
 
     def decode_sentences(self, memory: Encoded, target: Ragged, languages: Languages) -> tuple[Packed, Tensor]:
@@ -111,13 +114,13 @@ class EncoderDecoder(Network):
         values = self.label_log_probs(states, tokens.per_token(labels.values, END), language).cpu().numpy()
         return np.bincount(labels.rows, values[: len(labels.values)], len(target))
 
-    def search_head(self, language: int, pieces: np.ndarray | None) -> tuple[linear.Weights, Tensor]:
-        """The output layer for `pieces` or else all, laid out for many small products."""
+    def search_head(self, language: int, subwords: np.ndarray | None) -> tuple[PackedLinear, Tensor]:
+        """The output layer for `subwords` or else all, packed for many small matmuls."""
         table, bias = self.head(language)
-        if pieces is not None:
-            allowed = upload(pieces, table.device)
+        if subwords is not None:
+            allowed = upload(subwords, table.device)
             table, bias = table[allowed], bias[allowed]
-        return linear.pack(table, linear.is_quantized(self)), bias
+        return backends.of(table).pack(table, linear.is_quantized(self)), bias
 
 
 def normal(rows: int, width: int, deviation: float) -> nn.Parameter:

@@ -1,4 +1,4 @@
-"""One Transformer for both languages. A language vector at every position says which is read and which is written."""
+"""One Transformer for all languages. A language embedding at every position names the source's and the target's."""
 
 from collections.abc import Mapping
 
@@ -6,25 +6,25 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nmtkit.models import linear, ops
+from nmtkit.models import ops
 from nmtkit.models.config import ModelConfig
-from nmtkit.models.contexts import Context, Sentences, Steps
+from nmtkit.models.contexts import Context, KeyValueCache, Sentences
 from nmtkit.models.linear import Linear
 from nmtkit.models.network import Encoded, EncoderDecoder, Network, normal
 from nmtkit.models.packing import Packed
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 
 
 class Embeddings(nn.Module):
-    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
+    def __init__(self, config: ModelConfig, vocab_size: int, languages: int) -> None:
         super().__init__()
-        width, xlm = config.width, config.embeddings == "xlm"
-        self.scale = 1.0 if xlm else width**0.5
-        self.tokens = normal(pieces, width, width**-0.5)
-        self.languages = normal(languages, width, width**-0.5 if xlm else 0.3)
-        self.positions = normal(config.positions, width, width**-0.5) if xlm else _sinusoids(config.positions, width)
-        self.norm = ops.LayerNorm(width, config.norm_epsilon) if xlm else nn.Identity()
+        width, deviation = config.width, config.width**-0.5
+        self.scale = width**0.5 if config.scale_embeddings else 1.0
+        self.tokens = normal(vocab_size, width, deviation)
+        self.languages = normal(languages, width, 0.3 if config.scale_embeddings else deviation)
+        rows = config.positions
+        self.positions = _sinusoids(rows, width) if config.sinusoidal_positions else normal(rows, width, deviation)
+        self.norm = ops.LayerNorm(width, config.norm_epsilon) if config.embedding_norm else nn.Identity()
 
     def forward(self, vectors: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
         place = ops.lookup(self.positions, positions) + ops.lookup(self.languages, languages)
@@ -44,8 +44,8 @@ class Sublayer(nn.Module):
     def forward(self, x: Tensor, context: Context) -> Tensor:
         rate = self.config.dropout if self.training else 0.0
         if self.config.norm == "pre":
-            return ops.add_dropped(x, self.branch(self.norm(x), context), rate)
-        return self.norm(ops.add_dropped(x, self.branch(x, context), rate))
+            return ops.add_dropout(x, self.branch(self.norm(x), context), rate)
+        return self.norm(ops.add_dropout(x, self.branch(x, context), rate))
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
         raise NotImplementedError
@@ -58,7 +58,7 @@ class SelfAttention(Sublayer):
         self.out = Linear(config.width, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
-        return self.out(context.within(self, self.qkv(x)))
+        return self.out(context.self_attention(self, self.qkv(x)))
 
 
 class CrossAttention(Sublayer):
@@ -69,7 +69,7 @@ class CrossAttention(Sublayer):
         self.out = Linear(config.width, config.width)
 
     def branch(self, x: Tensor, context: Context) -> Tensor:
-        return self.out(context.across(self.kv, self.q(x)))
+        return self.out(context.cross_attention(self.kv, self.q(x)))
 
 
 class FeedForward(Sublayer):
@@ -83,11 +83,11 @@ class FeedForward(Sublayer):
 
 
 class Stack(nn.Module):
-    def __init__(self, config: ModelConfig, **sublayers: type[Sublayer]) -> None:
+    def __init__(self, config: ModelConfig, depth: int, **sublayers: type[Sublayer]) -> None:
         super().__init__()
         self.config = config
         self.layers = nn.ModuleList(
-            nn.ModuleDict({name: kind(config) for name, kind in sublayers.items()}) for _ in range(config.layers)
+            nn.ModuleDict({name: kind(config) for name, kind in sublayers.items()}) for _ in range(depth)
         )
         self.sublayers = [module for module in self.layers.modules() if isinstance(module, Sublayer)]
         self.norm = ops.LayerNorm(config.width, config.norm_epsilon) if config.norm == "pre" else nn.Identity()
@@ -100,23 +100,28 @@ class Stack(nn.Module):
 
 
 class LanguageModel(Network):
-    """The encoder, with an output layer tied to its embeddings: a masked language model."""
+    """The encoder, with an output layer: a masked language model."""
 
-    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
-        super().__init__(config, pieces, languages)
-        self.embeddings = Embeddings(config, pieces, languages)
-        self.encoder = Stack(config, attention=SelfAttention, feed_forward=FeedForward)
-        self.output_bias = nn.Parameter(torch.zeros(pieces))
+    def __init__(self, config: ModelConfig, vocab_size: int, languages: int) -> None:
+        super().__init__(config, vocab_size, languages)
+        self.embeddings = Embeddings(self.config, vocab_size, languages)
+        self.encoder = Stack(self.config, config.layers, attention=SelfAttention, feed_forward=FeedForward)
+        self.untied_table = None if self.config.tie_output else normal(vocab_size, config.width, config.width**-0.5)
+        self.output_bias = nn.Parameter(torch.zeros(vocab_size))
+
+    @property
+    def target_embeddings(self) -> Embeddings:
+        return self.embeddings
 
     @property
     def output_table(self) -> Tensor:
-        return self.embeddings.tokens
+        return self.target_embeddings.tokens if self.untied_table is None else self.untied_table
 
     def head(self, language: int) -> tuple[Tensor, Tensor]:
         return self.output_table, self.output_bias
 
     def hidden_matrices(self, tensors: Mapping[str, Tensor]) -> list[Tensor]:
-        """Queries, keys and values are a matrix each."""
+        """The stacked projections of queries, keys and values are split, to give one matrix for each."""
         matrices: list[Tensor] = []
         for name, layer in self.named_modules():
             if isinstance(layer, Linear):
@@ -129,42 +134,39 @@ class LanguageModel(Network):
         del self.encoder.sublayers[len(self.encoder.sublayers) // self.config.layers * count :]
         self.encoder.norm = nn.Identity()
 
-    def marked(self, source: Ragged) -> Ragged:
-        return source.append(END).prepend(END) if self.config.embeddings == "xlm" else source.append(END)
-
     def encode(self, tokens: Packed) -> Encoded:
         x = self.embeddings(self.source_vectors(self.embeddings.tokens, tokens), tokens.positions, tokens.languages)
         return Encoded(tokens, self.encoder(x, self._sentences(tokens)))
 
-    def _sentences(self, tokens: Packed, memory: Encoded | None = None) -> Sentences:
-        return Sentences(tokens, self.config.heads, self.config.attention_dropout if self.training else 0.0, memory)
+    def _sentences(self, tokens: Packed, causal: bool = False, memory: Encoded | None = None) -> Sentences:
+        dropout = self.config.attention_dropout if self.training else 0.0
+        return Sentences(tokens, self.config.heads, dropout, causal, memory)
 
 
 class Transformer(LanguageModel, EncoderDecoder):
-    def __init__(self, config: ModelConfig, pieces: int, languages: int) -> None:
-        super().__init__(config, pieces, languages)
-        self.decoder_embeddings = Embeddings(config, pieces, languages) if config.embeddings == "xlm" else None
-        self.decoder = Stack(config, attention=SelfAttention, cross_attention=CrossAttention, feed_forward=FeedForward)
+    def __init__(self, config: ModelConfig, vocab_size: int, languages: int) -> None:
+        super().__init__(config, vocab_size, languages)
+        config = self.config
+        self.decoder_embeddings = None if config.share_embeddings else Embeddings(config, vocab_size, languages)
+        sublayers = {"attention": SelfAttention, "cross_attention": CrossAttention, "feed_forward": FeedForward}
+        self.decoder = Stack(config, config.decoder_layers, **sublayers)
 
     @property
     def target_embeddings(self) -> Embeddings:
         return self.decoder_embeddings or self.embeddings
 
-    @property
-    def output_table(self) -> Tensor:
-        return self.target_embeddings.tokens
-
     def embed_target(self, tokens: Tensor, positions: Tensor, languages: Tensor) -> Tensor:
-        if self.config.embeddings == "marian":
+        if self.config.decoder_start == "pad":
             tokens = tokens.masked_fill(tokens == END, PAD)  # a decoder reads `</s>` only at its start
-        return self.target_embeddings(ops.lookup(self.output_table, tokens), positions, languages)
+        embeddings = self.target_embeddings
+        return embeddings(ops.lookup(embeddings.tokens, tokens), positions, languages)
 
     def decode(self, memory: Encoded, tokens: Packed) -> Tensor:
         x = self.embed_target(tokens.tokens, tokens.positions, tokens.languages)
-        return self.decoder(x, self._sentences(tokens, memory))
+        return self.decoder(x, self._sentences(tokens, causal=True, memory=memory))
 
-    def init_decoder(self, memory: Encoded, language: int, pieces: np.ndarray | None = None) -> Decoding:
-        return Decoding(self, memory, language, pieces)
+    def init_decoder(self, memory: Encoded, language: int, subwords: np.ndarray | None = None) -> Decoding:
+        return Decoding(self, memory, language, subwords)
 
     def start_from(self, other: Network) -> None:
         """A masked language model fills both stacks, leaving cross-attention as it is."""
@@ -175,16 +177,16 @@ class Transformer(LanguageModel, EncoderDecoder):
 
 
 class Decoding:
-    def __init__(self, model: Transformer, memory: Encoded, language: int, pieces: np.ndarray | None) -> None:
-        self.model, self.context = model, Steps(memory, model.config.heads)
-        self.table, self.bias = model.search_head(language, pieces)
+    def __init__(self, model: Transformer, memory: Encoded, language: int, subwords: np.ndarray | None) -> None:
+        self.model, self.context = model, KeyValueCache(memory, model.config.heads)
+        self.output_layer, self.bias = model.search_head(language, subwords)
         self._language = torch.full((1,), language, device=model.device)
         self._positions = torch.arange(model.config.positions, device=model.device)[:, None]
 
     def step(self, tokens: Tensor) -> Tensor:
         self.context.advance()
         x = self.model.embed_target(tokens, self._positions[self.context.position], self._language)
-        return linear.apply(self.model.decoder(x, self.context), self.table, self.bias)
+        return self.output_layer(self.model.decoder(x, self.context), self.bias)
 
     def select(self, hypotheses: Tensor) -> None:
         self.context.select(hypotheses)

@@ -19,7 +19,7 @@ PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float64": t
 class Compute:
     device: torch.device
     dtype: torch.dtype
-    int8: bool = False  # for matrix products; all else stays in `dtype`
+    int8: bool = False  # for matmuls; all else stays in `dtype`
 
     def __str__(self) -> str:
         return f"{self.device} in {'int8' if self.int8 else str(self.dtype).removeprefix('torch.')}"

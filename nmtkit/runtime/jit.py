@@ -1,4 +1,4 @@
-"""Compiling loops with numba, once for each machine."""
+"""Compiling loops with numba, once for each machine. This is the one place that uses numba's private cache."""
 
 import sys
 from collections.abc import Callable
@@ -42,7 +42,7 @@ def inner(function: Callable[..., Any], allocates: bool = True) -> Any:
 
 
 class _Cache(FunctionCache):
-    """numba's own cache first readies the whole compiler, which takes half a second. Machine code needs none of it."""
+    """With `cache=True`, a load first starts the whole compiler. That takes half a second, and is not needed."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)

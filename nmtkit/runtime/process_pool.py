@@ -1,4 +1,8 @@
-"""String work on every core, in order, with only a few blocks in flight."""
+"""Text processing on every core, in order, with only a few blocks in flight.
+
+The pool is the loky inside joblib, and no other file imports it. The standard library's either forks a process that has
+threads or runs the caller's script again, and ignores CPU quotas. `joblib.Parallel` does not wait for a slow reader.
+"""
 
 import os
 import signal
@@ -53,7 +57,6 @@ class ProcessPool:
             yield waiting.popleft().result()
 
     def _start(self) -> None:
-        # Unlike multiprocessing, loky neither forks threads nor runs the caller's script again, and heeds CPU quotas.
         self._count = loky.cpu_count()
         if self._count > 1:
             alone = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -14,7 +14,7 @@ from nmtkit.analysis.lrp import maps, sweep
 from nmtkit.analysis.lrp.maps import Map
 from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP, Heads
 from nmtkit.analysis.lrp.transformer import TransformerPass
-from nmtkit.models import contexts
+from nmtkit.backends.base import Backend
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
 from nmtkit.runtime.ragged import Ragged
@@ -192,14 +192,14 @@ def test_attnlrp_equals_input_times_gradient_under_its_changed_backward_pass(con
             x.var(-1, unbiased=False, keepdim=True) + eps
         ).sqrt().detach() * weight + bias
 
-    def damped(x, kv, *rest, attend=contexts.attend):
+    def damped(backend, x, kv, *rest, attend=Backend.attend):
         parts = torch.cat([x] if kv is None else [x, kv], 1).chunk(3, 1) if kv is None else (x, *kv.chunk(2, 1))
         q, k, v = (part / n + (part - part / n).detach() for part, n in zip(parts, (4, 4, 2), strict=True))
-        return attend(q, torch.cat([k, v], 1), *rest)
+        return attend(backend, q, torch.cat([k, v], 1), *rest)
 
     monkeypatch.setattr(F, "layer_norm", norm)
     monkeypatch.setattr(F, "gelu", lambda x, gelu=F.gelu: x * (gelu(x) / x).detach())
-    monkeypatch.setattr(contexts, "attend", damped)
+    monkeypatch.setattr(Backend, "attend", damped)
     inputs = []
     for stack in (model.encoder, model.decoder):
         stack.register_forward_pre_hook(lambda _, arguments: inputs.append(arguments[0]))

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from nmtkit import backends
 from nmtkit.analysis.lrp import maps
 from nmtkit.analysis.lrp.rules import AlphaBeta
 from nmtkit.models.config import ModelConfig
@@ -10,7 +11,9 @@ from nmtkit.runtime.ragged import Ragged
 
 
 @pytest.mark.parametrize("norm", ["pre", "post"])
-def test_the_compiled_rule_equals_the_plain_one_in_float64(norm):
+def test_the_compiled_rule_equals_the_plain_one_in_float64(norm, monkeypatch):
+    # The kernels are only chosen with AVX-512, but in float32 they run anywhere.
+    monkeypatch.setattr(backends.select(torch.device("cpu"), torch.float32), "has_matmul_kernel", True)
     torch.manual_seed(0)
     model = Transformer(ModelConfig(layers=2, width=64, heads=2, feed_forward=128, norm=norm), 30, 2)
     for weight in model.requires_grad_(False).eval().parameters():

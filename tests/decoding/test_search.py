@@ -9,7 +9,10 @@ from nmtkit.decoding import batched, search
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
+from nmtkit.models.config import ModelConfig
+from nmtkit.models.transformer import Transformer
 from nmtkit.runtime import device
+from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.vocabulary import END
 
@@ -40,9 +43,9 @@ class Scripted:
         self.rows = [self.rows[row] for row in hypotheses.tolist()]
 
 
-def textbook_beam(sentence, limit, width):
-    live, finished = [(0.0, (END,))], []
-    for step in range(limit + 1):
+def textbook_beam(sentence, limit, width, forced=()):
+    live, finished = [(0.0, (END, *forced))], []
+    for step in range(len(forced), limit + 1):
         grown = [
             (total + log_prob, (*prefix, token))
             for total, prefix in live
@@ -66,6 +69,34 @@ def test_search_equals_a_textbook_version(width, steps_between_checks, monkeypat
     model = Scripted(range(len(limits)))
     found = search.greedy(model, limits, CPU) if width == 1 else search.beam(model, limits, CPU, width)
     assert list(found.tokens) == [row for n, limit in enumerate(limits) for row in textbook_beam(n, limit, width)]
+
+
+@pytest.mark.parametrize("width", [1, 2, 5])
+def test_search_from_a_prefix_equals_a_textbook_version(width):
+    rng = np.random.default_rng(0)
+    prefixes = Ragged.from_rows([rng.integers(4, 150, length) for length in rng.integers(0, 5, 25)])
+    limits = prefixes.lengths + rng.integers(1, 9, 25)
+    model = search.Prefixed(Scripted(range(25)), prefixes, CPU)
+    found = search.greedy(model, limits, CPU) if width == 1 else search.beam(model, limits, CPU, width)
+    expected = (textbook_beam(n, limits[n], width, prefix) for n, prefix in enumerate(prefixes))
+    assert list(found.tokens) == [row for rows in expected for row in rows]
+
+
+@pytest.mark.parametrize("settings", SEARCHES)
+@torch.inference_mode()
+def test_a_network_goes_on_from_a_prefix_and_scores_what_follows(settings):
+    torch.manual_seed(0)
+    model = Transformer(ModelConfig(layers=1, width=32, heads=2, feed_forward=32, positions=32), 40, 2).eval()
+    source, prefixes = Ragged.from_rows([[5, 6, 7], [8], [9, 10]]), Ragged.from_rows([[11, 12], [], [13] * 20])
+    found = batched.generate(model, source, (0, 1), settings, prefixes=prefixes, seeds=[[0], [1], [2]])
+    for row, tokens, log_prob in zip(np.arange(3).repeat(settings.nbest), found.tokens, found.log_probs, strict=True):
+        given, memory = prefixes.lengths[row], model.encode_sentences(source.take(row[None]), 0)
+        assert tokens[:given] == prefixes[row].tolist()
+        states = model.decode_sentences(memory, Ragged.from_rows([tokens]), 1)[1][: len(tokens) + 1]
+        each = model.label_log_probs(states, torch.tensor([*tokens, END]), 1)
+        assert log_prob == pytest.approx(each[given:].sum().item(), abs=1e-3)
+    with pytest.raises(ValueError, match="position after it"):
+        batched.generate(model, source, (0, 1), settings, prefixes=Ragged.from_rows([[11] * 31] * 3))
 
 
 def test_samples_follow_the_model_s_distribution():

@@ -14,7 +14,7 @@ import transformers
 from torch.nn import functional as F
 
 from nmtkit.models import checkpoint, pickled
-from nmtkit.runtime import device
+from nmtkit.runtime import device, jit
 from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
@@ -42,7 +42,8 @@ def xlm_ids(size):
 @torch.no_grad()
 def test_marian_has_the_same_ids_and_logits(nmtkit, build, marian, marked):
     several = "several", [">>spa<<", ">>fra<<"], ("eng", "roa")
-    folder, theirs, tokenizer = build.marian(*several, activation_function="relu") if marked else marian
+    settings = {"activation_function": "relu", "decoder_layers": 1, "scale_embedding": False}
+    folder, theirs, tokenizer = build.marian(*several, **settings) if marked else marian
     ours, vocabulary = converted(nmtkit, folder, *["--to", "fr"] * marked)
     original, mark = marian_ids(len(tokenizer)), ">>fra<< " * marked
     for source, target in [(EN, FR), *zip(ODD, ODD[::-1], strict=True)]:
@@ -71,7 +72,7 @@ def test_converted_marian_translates_explains_and_trains(nmtkit, marian, corpus)
     assert len(nmtkit("translate", "tuned", stdin=EN).lines) == 1
 
 
-@pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs AVX-512 VNNI")
+@pytest.mark.skipif(not jit.has_instructions("avx512vnni"), reason="needs AVX-512 VNNI")
 def test_converted_marian_runs_in_int8(nmtkit, marian):
     nmtkit("convert", marian[0], "-o", "opus")
     exact, rough = (
@@ -315,7 +316,7 @@ def test_refusals(nmtkit, build, xlm, marian, t5, cases):
     refuses(t5[0], saying="only Marian and XLM")
     refuses(marian[0], "--from", "fr", "--to", "en", saying="from en into fr")
     refuses(marian[0], "--codes", xlm[-1], saying="Leave it out")
-    refuses(build.marian("shallow", decoder_layers=1)[0], saying="stacks of different sizes")
+    refuses(build.marian("narrow", decoder_ffn_dim=16)[0], saying="layers of different sizes")
     weights = {name.removeprefix("transformer."): w for name, w in xlm[1].state_dict().items()}
     refuses(*save_pth(xlm, {"model": weights | {"gate.weight": torch.ones(1)}}), saying="gate.weight")
     refuses(*save_pth(xlm, {"model": weights | {"pred_layer.proj.weight": torch.ones(1)}}), saying="apart from")

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import msgspec
 import numpy as np
 import pytest
@@ -5,15 +7,22 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from nmtkit.models import attention, ops
+from nmtkit import backends
+from nmtkit.backends import base
+from nmtkit.models import ops
 from nmtkit.models.config import PRESETS, ModelConfig
+from nmtkit.models.contexts import Sentences
 from nmtkit.models.packing import Packed
 from nmtkit.models.transformer import LanguageModel, Transformer
 from nmtkit.runtime.ragged import Ragged
-from nmtkit.text.vocabulary import END
+from nmtkit.text.vocabulary import END, PAD
 
 PRE = ModelConfig(layers=2, width=32, heads=2, feed_forward=48)
 POST = msgspec.structs.replace(PRE, norm="post", embeddings="xlm", heads=4)  # too narrow for the compiled loops
+# A mixture that no value of `embeddings` stands for.
+MIXED = msgspec.structs.replace(
+    PRE, decoder_layers=1, embedding_norm=True, tie_output=False, source_bos=True, decoder_start="pad"
+)
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
 
 
@@ -51,10 +60,10 @@ def stock_log_prob(model, source, target):
             + embeddings.languages[language]
         )
 
-    memory = embed(model.embeddings, [END] * (model.config.embeddings == "xlm") + [*source, END], 0)
+    memory = embed(model.embeddings, [END] * model.config.source_bos + [*source, END], 0)
     for layer in model.encoder.layers:
         memory = stock_layer(layer, model.config)(memory)
-    x = embed(model.target_embeddings, [END, *target], 1)
+    x = embed(model.target_embeddings, [PAD if model.config.decoder_start == "pad" else END, *target], 1)
     for layer in model.decoder.layers:
         x = stock_layer(layer, model.config)(
             x, model.encoder.norm(memory), nn.Transformer.generate_square_subsequent_mask(len(x))
@@ -64,7 +73,7 @@ def stock_log_prob(model, source, target):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("config", [PRE, POST])
+@pytest.mark.parametrize("config", [PRE, POST, MIXED])
 def test_a_packed_batch_equals_torch_s_own_layers_on_single_sentences(config, device):
     source, target = sentences(1), sentences(2)
     expected = [stock_log_prob(network(config), a, b) for a, b in zip(source, target, strict=True)]
@@ -73,7 +82,7 @@ def test_a_packed_batch_equals_torch_s_own_layers_on_single_sentences(config, de
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("config", [PRE, POST])
+@pytest.mark.parametrize("config", [PRE, POST, MIXED])
 @torch.inference_mode()
 def test_cached_steps_equal_the_uncached_pass_through_reordering(config, device):
     model, source = network(config, device), sentences(1, longest=6)
@@ -103,7 +112,8 @@ def test_attention_and_its_gradient_equal_the_definition(kind, dtype, tolerance)
     exact = [x.detach().double().requires_grad_() for x in inputs]
     pull = torch.randn(len(queries.text.values), 64).to(dtype)
 
-    found = attention.attend(inputs[0], (*inputs, None)[1], queries, keys, 2, kind == "decoder", 0.0)[: len(pull)]
+    attend = backends.of(inputs[0]).attend
+    found = attend(inputs[0], (*inputs, None)[1], queries, keys, 2, kind == "decoder", 0.0)[: len(pull)]
     q, k, v = (
         x.view(-1, 2, 32).transpose(0, 1)
         for x in (exact[0][: len(pull), :64], *exact[-1][: len(keys.text.values), -128:].chunk(2, 1))
@@ -125,7 +135,7 @@ def test_attention_and_its_gradient_equal_the_definition(kind, dtype, tolerance)
 
 @pytest.mark.parametrize("smoothing", [0.0, 0.1])
 def test_the_chunked_loss_and_its_gradient_equal_torch_s(smoothing, monkeypatch):
-    monkeypatch.setattr(ops._LOGITS_AT_ONCE, "cpu", 1)
+    monkeypatch.setattr(base._LOGITS_AT_ONCE, "cpu", 1)
     torch.manual_seed(0)
     inputs = [torch.randn(shape, dtype=torch.float64, requires_grad=True) for shape in ((600, 8), (30, 8), (30,))]
     labels, weights = torch.randint(30, (600,)), torch.randn(600, dtype=torch.float64)
@@ -138,9 +148,9 @@ def test_the_chunked_loss_and_its_gradient_equal_torch_s(smoothing, monkeypatch)
 
 @pytest.mark.parametrize("size", [9, 16, 1001])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
-def test_the_likeliest_tokens_equal_topk(size, dtype):
+def test_top_k_equals_torch_s(size, dtype):
     logits = (torch.randn(37, size, generator=torch.Generator().manual_seed(0)) * 30).to(dtype)
-    values, tokens, norms = ops.likeliest(logits, 5, 4)
+    values, tokens, norms = backends.of(logits).top_k(logits, 5, 4)
     assert torch.equal(values, logits[:, 4:].topk(5).values.float())
     assert torch.equal(values, logits.gather(1, tokens).float())
     assert tokens.min() >= 4
@@ -155,7 +165,7 @@ def test_a_frequent_embedding_s_gradient_does_not_saturate_in_bfloat16():
 
 def test_dropout_has_the_right_rate_and_mean_and_fresh_masks():
     torch.manual_seed(0)
-    one, other = (ops.add_dropped(torch.zeros(400, 128), torch.ones(400, 128), 0.1) for _ in range(2))
+    one, other = (ops.add_dropout(torch.zeros(400, 128), torch.ones(400, 128), 0.1) for _ in range(2))
     assert (one == 0).float().mean() == pytest.approx(0.1, abs=0.005)
     assert one.mean() == pytest.approx(1, abs=0.01)
     assert ((one == 0) & (other == 0)).float().mean() == pytest.approx(0.01, abs=0.002)
@@ -178,3 +188,57 @@ def test_the_xlm_preset_has_the_size_of_the_paper_s_model():
     d = 1024
     embeddings, attending, feed_forward = (60_000 + 512 + 2 + 2) * d, 4 * d * d + 6 * d, 8 * d * d + 7 * d
     assert sum(w.numel() for w in model.parameters()) == 2 * embeddings + 18 * attending + 12 * feed_forward + 60_000
+
+
+def test_each_field_of_the_settings_shapes_the_network_alone():
+    model = network(MIXED)
+    assert (len(model.encoder.layers), len(model.decoder.layers)) == (2, 1)
+    assert model.target_embeddings is model.embeddings and model.output_table is not model.embeddings.tokens
+    assert isinstance(model.embeddings.norm, nn.LayerNorm) and model.embeddings.scale == 32**0.5
+
+
+@pytest.mark.parametrize("config", [PRE, POST])
+def test_a_stack_without_a_source_can_be_causal(config):
+    stack, tokens = network(config).encoder, Packed(sentences(1), 0, torch.device("cpu"))
+    x = torch.randn(tokens.size, config.width)
+    found = stack(x, Sentences(tokens, config.heads, 0.0, causal=True))
+    for start, end in pairwise(tokens.text.offsets.tolist()):
+        expected, mask = x[start:end], nn.Transformer.generate_square_subsequent_mask(end - start)
+        for layer in stack.layers:
+            expected = stock_layer(layer, config)(expected, mask)
+        torch.testing.assert_close(found[start:end], stack.norm(expected), atol=1e-4, rtol=0)
+
+
+def gradient(model, seed):
+    """Of the training loss, as one vector of unit length."""
+    torch.manual_seed(seed)
+    tokens, states = model.decode_sentences(model.encode_sentences(sentences(1), 0), sentences(2), 1)
+    labels = sentences(2).append(END).values
+    weights = tokens.per_token(np.ones(len(labels), np.float32), 0)
+    loss = ops.cross_entropy(states, *model.head(1), tokens.per_token(labels, END), weights, 0.1)
+    parts = torch.autograd.grad(loss, list(model.parameters()))
+    return F.normalize(torch.cat([part.flatten().cpu().float() for part in parts]), dim=0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("config", [PRE, msgspec.structs.replace(POST, attention_dropout=0.1)])
+def test_training_in_bfloat16_with_dropout_follows_the_exact_gradient(config, device):
+    """A GPU's defaults."""
+    exact, model = gradient(network(config), 0), network(config, device).bfloat16()
+    assert gradient(model, 0) @ exact > 0.999
+    draws = torch.stack([gradient(model.train(), seed) for seed in (0, *range(8))])
+    assert draws[0] @ draws[1] > 0.9999  # the seed fixes the masks
+    assert draws[1] @ draws[2] < 0.995
+    assert F.normalize(draws[1:].mean(0), dim=0) @ exact > 0.97
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@torch.inference_mode()
+def test_cached_steps_in_bfloat16_give_the_exact_probabilities(device):
+    model, source, target = network(PRE), sentences(1), np.random.default_rng(0).integers(4, 50, (9, 6))
+    exact = model.log_probs(model.encode_sentences(source, 0), Ragged.from_rows(target), 1)
+    model.to(device, torch.bfloat16)
+    decoder = model.init_decoder(model.encode_sentences(source, 0), 1)
+    tokens = F.pad(torch.tensor(target, device=device), (1, 1), value=END).T
+    losses = (F.cross_entropy(decoder.step(x).float(), y, reduction="none") for x, y in pairwise(tokens))
+    assert (-sum(losses)).tolist() == pytest.approx(exact, rel=0.01)

@@ -38,3 +38,12 @@ def test_workers_end_when_their_parent_is_killed():
     )
     # The pipe closes only when the workers, which share it, have gone.
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"True\n"
+
+
+def test_workers_do_not_run_the_caller_s_script_again(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import os; from joblib.externals import loky; from nmtkit.runtime import process_pool\n"
+        "process_pool._ALONE_SECONDS = 0; loky.cpu_count = lambda: 2; print('began', flush=True)\n"
+        "with process_pool.ProcessPool() as workers: print(os.getpid() not in list(workers.map(os.getpid, [()])))"
+    )
+    assert subprocess.run([sys.executable, "script.py"], capture_output=True, timeout=60).stdout == b"began\nTrue\n"

@@ -13,7 +13,7 @@ _SHADES = "·░▒▓█"
 
 
 def draw(row: Mapping[str, Any]) -> None:
-    """A line for each step, and a two-character column for each source piece and then each prefix piece."""
+    """A line for each step, and a two-character column for each source subword and then each prefix subword."""
     table = Table("after", "predicts", "source", "from the source", "from the prefix", box=None, pad_edge=False)
     table.add_row("", "", "", *(_numbers(len(row[name])) for name in ("source_pieces", "prefix_pieces")), style="dim")
     before = ["", *row["prefix_pieces"]]
@@ -27,7 +27,7 @@ def draw(row: Mapping[str, Any]) -> None:
         table.add_row(printable(before[step]), printable(row["predicted_pieces"][step]), f"{sum(source):.2f}", *cells)
     console = Console(markup=False, emoji=False, highlight=False, width=10_000)
     for name in ("source", "prefix"):
-        console.print(f"{name}:", *(f"{n}:{printable(piece)}" for n, piece in enumerate(row[f"{name}_pieces"], 1)))
+        console.print(f"{name}:", *(f"{n}:{printable(subword)}" for n, subword in enumerate(row[f"{name}_pieces"], 1)))
     console.print(table)
 
 

@@ -1,4 +1,4 @@
-"""Whether the source pieces that a map ranks highest are those that the prediction depends on."""
+"""Whether the source subwords that a map ranks highest are those that the prediction depends on."""
 
 import numpy as np
 import torch
@@ -17,9 +17,9 @@ _TOKENS_AT_ONCE = 4096
 def falls(
     model: EncoderDecoder, found: Map, target: np.ndarray, languages: tuple[int, int], seed: int
 ) -> tuple[float, float]:
-    """How far each step's predicted piece falls in log-probability, on average, when a fifth of the source is masked.
+    """How far each step's predicted subword falls in log-probability, on average, when a fifth of the source is masked.
 
-    The first figure masks the pieces most relevant to that step, and the second random ones.
+    The first figure masks the subwords most relevant to that step, and the second random ones.
     """
     words = found.source_ids != END
     source, relevance = found.source_ids[words], found.source[:, words]

@@ -7,11 +7,11 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from nmtkit.models.kernels.layers import Panels
-from nmtkit.models.kernels.products import PANEL
-from nmtkit.models.kernels.tensors import array, threads
-from nmtkit.models.kernels.tiles import tile
-from nmtkit.models.kernels.vectors import (
+from nmtkit.backends.cpu.layers import PackedWeight
+from nmtkit.backends.cpu.matmul import PANEL
+from nmtkit.backends.cpu.tensors import array, threads
+from nmtkit.backends.cpu.tiles import tile
+from nmtkit.backends.cpu.vectors import (
     LANES,
     compiled,
     if_less,
@@ -44,8 +44,8 @@ def through_linear(r: Tensor, x: Tensor, slopes: tuple[Tensor, Tensor], weight: 
     threads()
     _scale(given, rows, steps, *(array(slope.contiguous()) for slope in slopes), array(bias), scaled.numpy(), sums)
     panels = weight.unflatten(1, (-1, PANEL)).transpose(0, 1).clone(memory_format=torch.contiguous_format)
-    signed = Panels(array(panels), inputs).apply(scaled[0])
-    unsigned = Panels(array(panels.abs_()), inputs).apply(scaled[1])
+    signed = PackedWeight(array(panels), inputs).apply(scaled[0])
+    unsigned = PackedWeight(array(panels.abs_()), inputs).apply(scaled[1])
     _share(array(signed), array(unsigned), rows, steps, array(x.contiguous()), sums, array(out))
     return out
 

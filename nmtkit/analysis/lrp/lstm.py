@@ -76,15 +76,15 @@ class LSTMPass(Pass):
         rule, (arguments, new) = self.rule, self.calls[cell][call]
         given, fed_back, old, now, x = (value[:, None] for value in (*arguments, new.cell, x))
         inner, rows = self.calls[cell.inner][call][1][:, None], slice(-old.shape[-1], None)  # of the candidate
-        let_in, keep, let_out, z = cell.gates(given + inner)
-        to_now = r.cell + rule.activation(rule.gate(r.hidden, let_out), now, now.tanh())
-        to_kept, to_added = rule.residual(to_now, keep * old, let_in * z.tanh())
-        to_z = rule.activation(rule.gate(to_added, let_in), z, z.tanh())
+        input_gate, forget_gate, output_gate, z = cell.gates(given + inner)
+        to_now = r.cell + rule.activation(rule.gate(r.hidden, output_gate), now, now.tanh())
+        to_kept, to_added = rule.residual(to_now, forget_gate * old, input_gate * z.tanh())
+        to_z = rule.activation(rule.gate(to_added, input_gate), z, z.tanh())
         to_given, to_inner = rule.residual(to_z, given[..., rows], inner[..., rows])
         return (
             rule.linear(to_given, x, given[..., rows], Affine(cell.outer.weight[rows], cell.outer.bias[rows])),
             rule.linear(to_inner, fed_back, inner[..., rows], _unbiased(cell.inner.weight[rows])),
-            rule.gate(to_kept, keep),
+            rule.gate(to_kept, forget_gate),
         )
 
     def _given(self, cell: nn.Module) -> Tensor:

@@ -20,12 +20,12 @@ _CELLS = ByDevice(cpu=1 << 20, accelerator=1 << 29)  # in a batch; the first is 
 
 @dataclass(frozen=True)
 class Map:
-    """A row for each step: one for each target piece, and one for the closing `</s>`."""
+    """A row for each step: one for each target subword, and one for the closing `</s>`."""
 
     source_ids: np.ndarray  # with the markers
-    predicted: np.ndarray  # the top-1 piece that each step explains
-    source: np.ndarray  # [step, source piece]; with `prefix`, each row sums to 1
-    prefix: np.ndarray  # [step, target piece]
+    predicted: np.ndarray  # the top-1 subword that each step explains
+    source: np.ndarray  # [step, source subword]; with `prefix`, each row sums to 1
+    prefix: np.ndarray  # [step, target subword]
     start: np.ndarray  # the start symbol's share of each step, before the rest was renormalised without it
 
     @property
@@ -48,7 +48,7 @@ class Map:
 
     @property
     def influence_by_position(self) -> np.ndarray:
-        """Each source piece's mean share of the source's relevance, scaled to average 1."""
+        """Each source subword's mean share of the source's relevance, scaled to average 1."""
         shares = np.nan_to_num(_normalised(self.source)).sum(0)
         return len(shares) * _normalised(shares)
 

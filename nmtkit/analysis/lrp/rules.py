@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmtkit.models import linear
+from nmtkit import backends
 from nmtkit.runtime.device import ByDevice
 lazy from nmtkit.analysis.lrp import kernels  # a GPU need not wait for numba to load
 
-# Products here avoid `linear.apply`: nearly each has a new shape, for which oneDNN would compile and keep a kernel.
+# Matmuls here avoid the back end: nearly each has a new shape, for which oneDNN would compile and keep a kernel.
 
 _EPSILON = 1e-5
 _CELLS = ByDevice(cpu=1 << 18, accelerator=1 << 27)  # of per-token matrices held at once
@@ -70,7 +70,7 @@ class AlphaBeta:
 
     alpha: float = 0.5
     beta: float = 0.5
-    exact_bias: bool = False  # otherwise a linear layer's bias is split by its own sign, which leaves two products
+    exact_bias: bool = False  # otherwise a linear layer's bias is split by its own sign, which leaves two matmuls
 
     def logit(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         z = x * weight + bias[..., None] / x.shape[-1]
@@ -177,7 +177,7 @@ class AlphaBeta:
 
 
 def _kernels(r: Tensor, x: Tensor) -> ModuleType | None:
-    if not linear.is_compiled(r) or r.dtype != torch.float32 or r.shape[-1] % 16 or x.shape[-1] % 64:
+    if not backends.of(r).has_matmul_kernel or r.dtype != torch.float32 or r.shape[-1] % 16 or x.shape[-1] % 64:
         return None
     return kernels
 

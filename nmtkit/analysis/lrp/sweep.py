@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmtkit.analysis.lrp.rules import Rule
-from nmtkit.models import ops
+from nmtkit.backends.base import logit_chunks
 from nmtkit.models.network import EncoderDecoder
 from nmtkit.runtime.device import ByDevice, upload
 from nmtkit.runtime.ragged import Ragged
@@ -33,7 +33,7 @@ class Pass(ABC):
             self.memory = model.encode_sentences(source, languages[0])
             self.target, self._states = model.decode_sentences(self.memory, target, self.language)
         self.source = self.memory.source
-        chunks = ops.logit_chunks(len(self._states), model.pieces, model.device)
+        chunks = logit_chunks(len(self._states), model.vocab_size, model.device)
         self.predicted = torch.cat([F.linear(self._states[c], *model.head(self.language)).argmax(1) for c in chunks])
 
     def relevance(self, rule: Rule) -> tuple[Tensor, Tensor]:

@@ -53,7 +53,8 @@ class _Sweep:
         if isinstance(sublayer, SelfAttention):
             q, k, v = self._seen(sublayer.qkv)[1].chunk(3, -1)
             visible = self.tokens.visible[..., : self.length]
-            if self.tokens is self.recorded.target:
+            (((_, context), _),) = self.recorded.calls[sublayer]
+            if context.causal:
                 visible = visible.expand(-1, -1, self.length, -1).tril()
             return self._linear(torch.cat(self._attention(r, q, k, v, visible), -1), sublayer.qkv)
         assert isinstance(sublayer, CrossAttention)

@@ -6,8 +6,8 @@ Scores are [key, query]. With a query to each lane, a softmax never has to add a
 import numpy as np
 from numba import prange
 
-from nmtkit.models.kernels.tiles import tile
-from nmtkit.models.kernels.vectors import (
+from nmtkit.backends.cpu.tiles import tile
+from nmtkit.backends.cpu.vectors import (
     LANES,
     compiled,
     exp,
@@ -28,7 +28,7 @@ from nmtkit.models.kernels.vectors import (
 
 Array = np.ndarray
 Place = tuple[Array, int, int]  # an array, and the row and column at which a matrix starts in it
-_ZERO = np.intp(0)  # a literal would be compiled for apart
+_ZERO = np.intp(0)  # numba would compile a separate version for a literal 0
 
 
 @parallel
@@ -41,12 +41,12 @@ def forward(
     """
     width, (sentences, heads, most_keys, most_queries) = out.shape[1], weights.shape
     wide = scratch(shares, most_queries + 2 * most_keys, width + LANES, np.float32)
-    turned = scratch(shares, width // heads, most_queries, np.float32)
+    transposed = scratch(shares, width // heads, most_queries, np.float32)
     for share in prange(shares):
         start, end = part(sentences, np.intp(share), shares)
         for s in range(start, end):
             own, seen = slice(queries[s], queries[s + 1]), slice(keys[s], keys[s + 1])
-            _forward(q[own], kv[seen], causal, weights[s], out[own], wide[share], turned[share])
+            _forward(q[own], kv[seen], causal, weights[s], out[own], wide[share], transposed[share])
 
 
 @parallel
@@ -55,12 +55,12 @@ def backward(
 ) -> None:
     width, (sentences, heads, most_keys, most_queries) = d_out.shape[1], weights.shape
     wide = scratch(shares, 2 * most_queries + 2 * most_keys, width + LANES, np.float32)
-    turned = scratch(shares, width // heads + most_keys, most_queries, np.float32)
+    transposed = scratch(shares, width // heads + most_keys, most_queries, np.float32)
     for share in prange(shares):
         start, end = part(sentences, np.intp(share), shares)
         for s in range(start, end):
             own, seen = slice(queries[s], queries[s + 1]), slice(keys[s], keys[s + 1])
-            _backward(q[own], kv[seen], weights[s], d_out[own], d_q[own], d_kv[seen], wide[share], turned[share])
+            _backward(q[own], kv[seen], weights[s], d_out[own], d_q[own], d_kv[seen], wide[share], transposed[share])
 
 
 @parallel
@@ -73,24 +73,24 @@ def step(q: Array, kv: Array, rows: Array, lengths: Array, heads: int, out: Arra
 
 
 @compiled
-def _forward(q: Array, kv: Array, causal: bool, weights: Array, out: Array, wide: Array, turned: Array) -> None:
-    width, channels = out.shape[1], len(turned)
+def _forward(q: Array, kv: Array, causal: bool, weights: Array, out: Array, wide: Array, transposed: Array) -> None:
+    width, channels = out.shape[1], len(transposed)
     k, v = weights.shape[2], weights.shape[2] + len(kv)  # rows of `wide`, after the queries'
     _widen(q, _ZERO, wide, _ZERO)
     _widen(kv, kv.shape[1] - 2 * width, wide, k)
     _widen(kv, kv.shape[1] - width, wide, v)
     for head in range(len(weights)):
         w, c = weights[head], head * channels
-        _turn((wide, _ZERO, c), len(q), channels, turned)
-        _multiply((wide, k, c), (turned, _ZERO, _ZERO), (w, _ZERO, _ZERO), len(kv), channels, len(q))
+        _transpose((wide, _ZERO, c), len(q), channels, transposed)
+        _multiply((wide, k, c), (transposed, _ZERO, _ZERO), (w, _ZERO, _ZERO), len(kv), channels, len(q))
         for i in range(0, len(q), LANES):
             _softmax(w, i, len(kv), causal, np.float32(1 / np.sqrt(channels)))
-        _multiply_turned((w, _ZERO, _ZERO), (wide, v, c), (out, _ZERO, c), len(q), len(kv), channels)
+        _multiply_transposed((w, _ZERO, _ZERO), (wide, v, c), (out, _ZERO, c), len(q), len(kv), channels)
 
 
 @compiled
 def _backward(
-    q: Array, kv: Array, weights: Array, d_out: Array, d_q: Array, d_kv: Array, wide: Array, turned: Array
+    q: Array, kv: Array, weights: Array, d_out: Array, d_q: Array, d_kv: Array, wide: Array, transposed: Array
 ) -> None:
     width, channels = d_out.shape[1], d_out.shape[1] // len(weights)
     d, k, v = weights.shape[2], 2 * weights.shape[2], 2 * weights.shape[2] + len(kv)
@@ -99,20 +99,20 @@ def _backward(
     _widen(d_out, _ZERO, wide, d)
     _widen(kv, keys, wide, k)
     _widen(kv, keys + width, wide, v)
-    d_scores = turned, channels, _ZERO
+    d_scores = transposed, channels, _ZERO
     for head in range(len(weights)):
         w, c = weights[head], head * channels
-        _turn((wide, d, c), len(q), channels, turned)
-        _multiply((wide, v, c), (turned, _ZERO, _ZERO), d_scores, len(kv), channels, len(q))
+        _transpose((wide, d, c), len(q), channels, transposed)
+        _multiply((wide, v, c), (transposed, _ZERO, _ZERO), d_scores, len(kv), channels, len(q))
         for i in range(0, len(q), LANES):
             mean = spread(0)
             for j in range(len(kv)):
-                mean += load(w, j, i) * load(turned, channels + j, i)
+                mean += load(w, j, i) * load(transposed, channels + j, i)
             for j in range(len(kv)):
-                store(turned, channels + j, i, load(w, j, i) * (load(turned, channels + j, i) - mean) * scale)
+                store(transposed, channels + j, i, load(w, j, i) * (load(transposed, channels + j, i) - mean) * scale)
         _multiply((w, _ZERO, _ZERO), (wide, d, c), (d_kv, _ZERO, keys + width + c), len(kv), len(q), channels)
         _multiply(d_scores, (wide, _ZERO, c), (d_kv, _ZERO, keys + c), len(kv), len(q), channels)
-        _multiply_turned(d_scores, (wide, k, c), (d_q, _ZERO, c), len(q), len(kv), channels)
+        _multiply_transposed(d_scores, (wide, k, c), (d_q, _ZERO, c), len(q), len(kv), channels)
 
 
 @compiled
@@ -161,14 +161,14 @@ def _widen(source: Array, column: int, wide: Array, first: int) -> None:
 
 
 @compiled
-def _turn(source: Place, rows: int, channels: int, turned: Array) -> None:
+def _transpose(source: Place, rows: int, channels: int, transposed: Array) -> None:
     wide, first, column = source
     for row in range(rows, -(-rows // LANES) * LANES):  # the spare lanes must not be slow numbers, such as denormals
         for c in range(0, channels, LANES):
             store(wide, first + row, column + c, spread(0))
     for row in range(0, rows, LANES):
         for c in range(0, channels, LANES):
-            transpose(wide, first + row, column + c, turned, c, row)
+            transpose(wide, first + row, column + c, transposed, c, row)
 
 
 @compiled
@@ -188,8 +188,8 @@ def _softmax(scores: Array, query: int, keys: int, causal: bool, scale: float) -
         store(scores, j, query, load(scores, j, query) * share if j < visible else spread(0))
 
 
-_double, _single, _double_turned, _single_turned = (
-    tile(height, vectors, turned) for turned in (False, True) for height, vectors in ((4, 2), (8, 1))
+_double, _single, _double_transposed, _single_transposed = (
+    tile(height, vectors, transposed) for transposed in (False, True) for height, vectors in ((4, 2), (8, 1))
 )
 
 
@@ -206,13 +206,13 @@ def _multiply(a: Place, b: Place, out: Place, rows: int, depth: int, columns: in
 
 
 @compiled
-def _multiply_turned(a: Place, b: Place, out: Place, rows: int, depth: int, columns: int) -> None:
+def _multiply_transposed(a: Place, b: Place, out: Place, rows: int, depth: int, columns: int) -> None:
     """The same with `a` transposed."""
     for j in range(0, columns, 2 * LANES):
         height = 4 if j + LANES < columns else 8
         for i in range(0, rows, height):
             left, right, place = (a[0], a[1], a[2] + i), (b[0], b[1], b[2] + j), (out[0], out[1] + i, out[2] + j)
             if height == 4:
-                _double_turned(left, right, place, depth, rows - i, False)
+                _double_transposed(left, right, place, depth, rows - i, False)
             else:
-                _single_turned(left, right, place, depth, rows - i, False)
+                _single_transposed(left, right, place, depth, rows - i, False)

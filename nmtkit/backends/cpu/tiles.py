@@ -1,4 +1,4 @@
-"""The innermost loop of every matrix product: a tile of sums that stays in registers.
+"""The innermost loop of every matmul: a tile of sums that stays in registers.
 
 The depth is counted in 32-bit words, each holding one float32, two bfloat16 or four int8, since a processor that has
 instructions for the narrow types multiplies them a word at a time.
@@ -11,16 +11,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from nmtkit.models.kernels.vectors import FLOATS, LANES, WORDS, call, narrowed, repeated
+from nmtkit.backends.cpu.vectors import FLOATS, LANES, WORDS, call, narrowed, repeated
 
 _WORD = ir.IntType(32)
 _PLACE = 3  # an array, a row and a column
 
 
-def tile(height: int, vectors: int, turned: bool = False) -> Any:
+def tile(height: int, vectors: int, transposed: bool = False) -> Any:
     """Make `multiply(a, b, out, depth, rows, add)`, which sets or adds to at most `height` rows of `vectors` vectors.
 
-    `a`, `b` and `out` are each (array, row, column): where the matrix starts. If `turned`, `a` is read transposed.
+    `a`, `b` and `out` are each (array, row, column): where the matrix starts. If `transposed`, `a` is read transposed.
     """
 
     @intrinsic
@@ -50,7 +50,7 @@ def tile(height: int, vectors: int, turned: bool = False) -> Any:
                 places = (right(loop.index, number(n * LANES)) for n in range(vectors))
                 factors = [builder.load(builder.bitcast(place, WORDS.as_pointer()), align=4) for place in places]
                 for line, totals in zip(lines, sums, strict=True):
-                    word = builder.load(left(loop.index, line) if turned else left(line, loop.index), align=1)
+                    word = builder.load(left(loop.index, line) if transposed else left(line, loop.index), align=1)
                     for factor, total in zip(factors, totals, strict=True):
                         product = _added(builder, a[0].dtype, builder.load(total), repeated(builder, word), factor)
                         builder.store(product, total)

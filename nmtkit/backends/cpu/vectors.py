@@ -21,7 +21,7 @@ LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 WORDS, _HALVES, _BYTES = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 16, 8))
 _FUSED = ("contract",)
-_LEAST_POWER = -60.0  # of e. Far enough from the denormal numbers, which are slow, for a product or two
+_LEAST_POWER = -60.0  # exp clamps here, so that later multiplications do not reach the slow denormal numbers
 _ROUNDER = float(3 << 22)  # added to a small number, it leaves the nearest whole one in the last bits
 
 parallel, compiled = partial(loop, parallel=True), partial(inner, allocates=False)

@@ -1,9 +1,11 @@
-"""The compiled loops against torch in float64, at sizes that leave tails in every direction."""
+"""The numba kernels against torch in float64, at sizes that leave tails in every direction."""
 
 import pytest
 import torch
 from torch.nn import functional as F
 
+from nmtkit import backends
+from nmtkit.backends.cpu import backend, layers, tensors
 from nmtkit.models import linear, ops
 from nmtkit.runtime import device, jit
 from nmtkit.runtime.errors import UsageError
@@ -15,10 +17,8 @@ needs_int8 = pytest.mark.skipif(not jit.has_instructions("avx512vnni"), reason="
 @pytest.fixture(autouse=True, params=[1, 3])
 def _shares(request, monkeypatch):
     """The work is cut up as for that many threads, however many there are."""
-    from nmtkit.models.kernels import layers, tensors
-
     tensors.threads()
-    for module in (layers, tensors):
+    for module in (layers, backend):
         monkeypatch.setattr(module, "threads", lambda: request.param)
     torch.manual_seed(0)
 
@@ -48,18 +48,19 @@ def called_with(layer, x, weight, bias=None):
 @pytest.mark.parametrize(("dtype", "tolerance"), TYPES)
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 16, 16), (7, 80, 37), (9, 24, 5), (401, 1040, 203)])
 @torch.no_grad()
-def test_a_packed_product_equals_torch_s(dtype, tolerance, rows, inputs, outputs):
+def test_a_packed_matmul_equals_torch_s(dtype, tolerance, rows, inputs, outputs):
     x, weight, bias = (torch.randn(shape).to(dtype) for shape in ((2, rows, inputs), (outputs, inputs), (outputs,)))
-    assert_near(
-        linear.apply(x, linear.pack(weight), bias), F.linear(x.double(), weight.double(), bias.double()), tolerance
-    )
+    expected = F.linear(x.double(), weight.double(), bias.double())
+    assert_near(backends.of(x).pack(weight)(x, bias), expected, tolerance)
+    if dtype == torch.float32 and inputs % 16 == 0:  # this kernel is only chosen with AVX-512, but runs anywhere
+        assert_near(layers.PackedWeight.of(weight).apply(x, bias), expected, tolerance)
 
 
 @pytest.mark.parametrize("has_bias", [True, False])
 @pytest.mark.parametrize("shared_sums", [True, False])
 @pytest.mark.parametrize(("rows", "inputs", "outputs"), [(1, 16, 16), (13, 80, 48), (601, 272, 400)])
 def test_a_linear_layer_s_gradients_equal_torch_s(rows, inputs, outputs, shared_sums, has_bias, monkeypatch):
-    monkeypatch.setattr("nmtkit.models.kernels.layers._MOST_SUMS", 0 if shared_sums else 1 << 30)
+    monkeypatch.setattr("nmtkit.backends.cpu.layers._MOST_SUMS", 0 if shared_sums else 1 << 30)
     given = [torch.randn(shape).bfloat16() for shape in ((rows, inputs), (outputs, inputs), (outputs,))][: 2 + has_bias]
     layer = linear.Linear(inputs, outputs, has_bias)
     assert_same_function(lambda *given: called_with(layer, *given), F.linear, given, 6e-3)
@@ -82,7 +83,7 @@ def test_norms_and_gelu_equal_torch_s(dtype, tolerance):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_dropout_s_gradient_has_its_mask_and_no_channel_is_favoured(dtype):
     x, h = (torch.full((4000, 32), value, dtype=dtype, requires_grad=True) for value in (1.0, 3.0))
-    out = ops.add_dropped(x, h, 0.25)
+    out = ops.add_dropout(x, h, 0.25)
     d_x, d_h = torch.autograd.grad(out, (x, h), torch.full_like(out, 3))
     assert out.unique().tolist() == [1, 5]
     assert torch.equal(d_h, out - 1)
@@ -92,10 +93,10 @@ def test_dropout_s_gradient_has_its_mask_and_no_channel_is_favoured(dtype):
     assert (torch.corrcoef(dropped.T) - torch.eye(32)).abs().max() < 0.07
 
 
-@pytest.mark.parametrize(("pieces", "smoothing"), [(16, 0.0), (403, 0.1)])
-def test_the_loss_in_bfloat16_equals_torch_s(pieces, smoothing):
-    given = [(torch.randn(shape) / 2).bfloat16() for shape in ((700, 32), (pieces, 32), (pieces,))]
-    labels, weights = torch.randint(pieces, (700,)), torch.rand(700).round(decimals=1)
+@pytest.mark.parametrize(("vocab_size", "smoothing"), [(16, 0.0), (403, 0.1)])
+def test_the_loss_in_bfloat16_equals_torch_s(vocab_size, smoothing):
+    given = [(torch.randn(shape) / 2).bfloat16() for shape in ((700, 32), (vocab_size, 32), (vocab_size,))]
+    labels, weights = torch.randint(vocab_size, (700,)), torch.rand(700).round(decimals=1)
 
     def theirs(*given):
         return F.cross_entropy(F.linear(*given), labels, label_smoothing=smoothing, reduction="none") @ weights.double()
@@ -137,8 +138,8 @@ def test_int8_is_refused_where_it_cannot_run(monkeypatch):
 
 
 @needs_int8
-def test_translate_in_int8_rounds_every_product_and_keeps_its_translations(nmtkit, run, corpus, monkeypatch):
+def test_translate_in_int8_rounds_every_matmul_and_keeps_its_translations(nmtkit, run, corpus, monkeypatch):
     command = "translate", run, corpus / "test.en", "--to", "fr", "--beam", 2, "--device", "cpu", "--precision"
     exact = nmtkit(*command, "float32").lines
-    monkeypatch.delattr("nmtkit.models.kernels.products.multiply")
+    monkeypatch.delattr("nmtkit.backends.cpu.matmul.multiply")
     assert sum(map(str.__eq__, nmtkit(*command, "int8").lines, exact, strict=True)) >= 0.95 * len(exact)

@@ -1,11 +1,11 @@
-"""What happens to each token between the matrix products: norms, GELU, dropout and the loss, each in one pass."""
+"""What happens to each token between the matmuls: norms, GELU, dropout and the loss, each in one pass."""
 
 import math
 
 import numpy as np
 from numba import prange
 
-from nmtkit.models.kernels.vectors import (
+from nmtkit.backends.cpu.vectors import (
     LANES,
     compiled,
     exp,
@@ -64,14 +64,14 @@ def gelu(x: Array, d_out: Array | None, out: Array) -> None:
 
 
 @parallel
-def add_dropped(x: Array | None, h: Array, rate: float, seed: int, out: Array) -> None:
+def add_dropout(x: Array | None, h: Array, rate: float, seed: int, out: Array) -> None:
     """x + dropout(h). The mask follows from the seed, so the backward pass makes it again instead of reading it."""
     for i in prange(len(h)):
-        _add_dropped(x, h, rate, seed, out, np.intp(i))
+        _add_dropout(x, h, rate, seed, out, np.intp(i))
 
 
 @parallel
-def errors(
+def cross_entropy(
     logits: Array, size: int, labels: Array, weights: Array, smoothing: float, losses: Array, shares: int
 ) -> None:
     """Fill in each row's smoothed loss over its first `size` logits, and replace them by the weighted gradient."""
@@ -79,11 +79,11 @@ def errors(
     for share in prange(shares):
         start, end = part(len(logits), np.intp(share), shares)
         for i in range(start, end):
-            losses[i] = _errors(logits, i, size, labels[i], weights[i], np.float32(smoothing), powers[share])
+            losses[i] = _cross_entropy(logits, i, size, labels[i], weights[i], np.float32(smoothing), powers[share])
 
 
 @parallel
-def add_up(sums: Array, out: Array) -> None:
+def sum_rows(sums: Array, out: Array) -> None:
     """The sum of the threads' parts of a gradient."""
     for block in prange(sums.shape[1] // LANES):
         total = load(sums, 0, block * LANES)
@@ -123,7 +123,7 @@ def _gelu(x: Array, d_out: Array | None, out: Array, i: int) -> None:
 
 
 @compiled
-def _add_dropped(x: Array | None, h: Array, rate: float, seed: int, out: Array, i: int) -> None:
+def _add_dropout(x: Array | None, h: Array, rate: float, seed: int, out: Array, i: int) -> None:
     for j in range(0, h.shape[1], LANES):
         draws = noise(np.uint32(seed + i * h.shape[1] + j))
         kept = if_less(draws, spread(rate), spread(0), load(h, i, j) * spread(1 / (1 - rate)))
@@ -131,7 +131,9 @@ def _add_dropped(x: Array | None, h: Array, rate: float, seed: int, out: Array, 
 
 
 @compiled
-def _errors(logits: Array, i: int, size: int, label: int, weight: float, smoothing: float, powers: Array) -> float:
+def _cross_entropy(
+    logits: Array, i: int, size: int, label: int, weight: float, smoothing: float, powers: Array
+) -> float:
     last, lanes = logits.shape[1] - LANES, lane_numbers()
     real = spread(size - last)  # lanes of the last vector
     ending = load(logits, i, last)

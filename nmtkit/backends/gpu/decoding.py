@@ -1,4 +1,4 @@
-"""One decoding step: attention to cached rows, and the likeliest tokens."""
+"""One decoding step: attention to the key-value cache, and the top-k tokens."""
 
 import torch
 import triton
@@ -37,18 +37,18 @@ def _attend(
     tl.store(out + query * WIDTH + channels, mixed / total, used)
 
 
-def likeliest(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
+def top_k(logits: Tensor, count: int, lowest: int) -> tuple[Tensor, Tensor, Tensor]:
     values, norms = (logits.new_empty(shape, dtype=torch.float32) for shape in ((len(logits), count), len(logits)))
     tokens = torch.empty_like(values, dtype=torch.long)
     blocks = triton.next_power_of_2(triton.cdiv(logits.shape[1], 1024))
-    _rank[(len(logits),)](
+    _top_k[(len(logits),)](
         logits, values, tokens, norms, logits.shape[1], count, lowest, 1024, blocks, num_warps=2, enable_fp_fusion=True
     )
     return values, tokens, norms
 
 
 @triton.jit(do_not_specialize=["count", "lowest"])
-def _rank(
+def _top_k(
     logits: tl.tensor, values: tl.tensor, tokens: tl.tensor, norms: tl.tensor, size: tl.tensor, count: int, lowest: int,
     BLOCK: tl.constexpr, BLOCKS: tl.constexpr,
 ) -> None:  # fmt: skip

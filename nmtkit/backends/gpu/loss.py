@@ -6,19 +6,19 @@ import triton.language as tl
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.backends.base import Losses
 
-def losses_and_gradients(
-    x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float
-) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor]]:
-    errors, losses = F.linear(x, table, bias), torch.empty_like(weights)
-    _to_errors[(len(x),)](
-        errors, labels, weights, losses, len(table), smoothing, 4096, num_warps=8, enable_fp_fusion=True
+
+def cross_entropy(x: Tensor, table: Tensor, bias: Tensor, labels: Tensor, weights: Tensor, smoothing: float) -> Losses:
+    d_logits, losses = F.linear(x, table, bias), torch.empty_like(weights)
+    _cross_entropy[(len(x),)](
+        d_logits, labels, weights, losses, len(table), smoothing, 4096, num_warps=8, enable_fp_fusion=True
     )
-    return losses, (errors @ table, errors.T @ x, errors.sum(0))
+    return losses, (d_logits @ table, d_logits.T @ x, d_logits.sum(0))
 
 
 @triton.jit
-def _to_errors(
+def _cross_entropy(
     logits: tl.tensor, labels: tl.tensor, weights: tl.tensor, losses: tl.tensor, size: tl.tensor, smoothing: float,
     BLOCK: tl.constexpr,
 ) -> None:  # fmt: skip

@@ -1,9 +1,9 @@
-"""The likeliest tokens of each row of logits, with their log-probabilities."""
+"""The top-k tokens of each row of logits, and its log-sum-exp."""
 
 import numpy as np
 from numba import prange
 
-from nmtkit.models.kernels.vectors import (
+from nmtkit.backends.cpu.vectors import (
     LANES,
     compiled,
     exp,
@@ -25,17 +25,17 @@ _BLOCK = 8 * LANES  # logits under one maximum
 
 
 @parallel
-def likeliest(logits: Array, lowest: int, values: Array, tokens: Array, norms: Array, shares: int) -> None:
+def top_k(logits: Array, lowest: int, values: Array, tokens: Array, norms: Array, shares: int) -> None:
     """Fill `values` and `tokens`, best first, from token `lowest` on; and `norms` with each row's log-sum-exp."""
     rows = scratch(shares, 2, -(-logits.shape[1] // _BLOCK) * _BLOCK, np.float32)
     for share in prange(shares):
         start, end = part(len(logits), np.intp(share), shares)
         for i in range(start, end):
-            norms[i] = _likeliest(logits, i, lowest, values[i], tokens[i], rows[share])
+            norms[i] = _top_k(logits, i, lowest, values[i], tokens[i], rows[share])
 
 
 @compiled
-def _likeliest(logits: Array, i: int, lowest: int, values: Array, tokens: Array, row: Array) -> float:
+def _top_k(logits: Array, i: int, lowest: int, values: Array, tokens: Array, row: Array) -> float:
     """`row` gets the logits as float32, and under them each block's maximum. Only the best blocks are searched."""
     size, blocks, none = logits.shape[1], row.shape[1] // _BLOCK, spread(-np.inf)
     for j in range(row.shape[1] - _BLOCK, row.shape[1], LANES):

@@ -8,8 +8,8 @@ not depend on the other rows.
 import numpy as np
 from numba import prange
 
-from nmtkit.models.kernels.tiles import tile
-from nmtkit.models.kernels.vectors import (
+from nmtkit.backends.cpu.tiles import tile
+from nmtkit.backends.cpu.vectors import (
     LANES,
     compiled,
     larger,
@@ -31,12 +31,12 @@ PANEL = 4 * LANES
 _TINY = np.float32(1e-30)  # the least step, so that a constant row is not divided by zero
 _LINE = 64  # bytes that the cache fetches at once
 _HEIGHT = 6
-_ROWS = 64 * _HEIGHT  # that pass over a panel while it is in the cache
+_ROWS = 64 * _HEIGHT  # rows multiplied by a panel while it is in the cache
 _DEPTH = 256  # words of a panel used at once
-_FEW_ROWS = 8 * _HEIGHT  # for each thread
+_FEW_ROWS = 8 * _HEIGHT  # below this many for each thread, the threads split the weights and not the rows
 _TOKENS, _OUTPUTS = 192, 384  # in a block of the weights' gradient
-_multiply, _multiply_turned = tile(_HEIGHT, PANEL // LANES), tile(_HEIGHT, PANEL // LANES, turned=True)
-_multiply_edge = tile(_HEIGHT, 1, turned=True)
+_multiply, _multiply_transposed = tile(_HEIGHT, PANEL // LANES), tile(_HEIGHT, PANEL // LANES, transposed=True)
+_multiply_edge = tile(_HEIGHT, 1, transposed=True)
 
 
 @parallel
@@ -47,7 +47,7 @@ def pack(words: Array, panels: Array) -> None:
 
 
 @parallel
-def pack_turned(weights: Array, panels: Array) -> None:
+def pack_transposed(weights: Array, panels: Array) -> None:
     """Pack the transpose of bfloat16 weights, by which a gradient is multiplied."""
     depth = len(weights) // 2
     for k in prange(depth):
@@ -56,7 +56,7 @@ def pack_turned(weights: Array, panels: Array) -> None:
 
 
 @parallel
-def round_weights(weights: Array, levels: Array, scales: Array) -> None:
+def quantize_weights(weights: Array, levels: Array, scales: Array) -> None:
     """To int8. `scales` gets each output's step, and the sum of its levels."""
     for i in prange(len(weights)):
         top = spread(_TINY)
@@ -74,18 +74,18 @@ def round_weights(weights: Array, levels: Array, scales: Array) -> None:
 def multiply(x: Array, panels: Array, bias: Array, out: Array, shares: int) -> None:
     sums = scratch(shares, _ROWS, PANEL, np.float32)
     for share in prange(shares):
-        _product(x, None, panels, None, bias, out, sums[share], np.intp(share), shares)
+        _matmul(x, None, panels, None, bias, out, sums[share], np.intp(share), shares)
 
 
 @parallel
-def multiply_rounded(x: Array, panels: Array, scales: Array, bias: Array, out: Array, shares: int) -> None:
+def multiply_int8(x: Array, panels: Array, scales: Array, bias: Array, out: Array, shares: int) -> None:
     """The same for int8 weights."""
     sums, levels = scratch(shares, _ROWS, PANEL, np.int32), np.empty(x.shape, np.uint8)
     ranges = np.empty((len(x), 2), np.float32)
     for share in prange(shares):
-        _round(x, levels, ranges, np.intp(share), shares)
+        _quantize(x, levels, ranges, np.intp(share), shares)
     for share in prange(shares):
-        _product(levels, ranges, panels, scales, bias, out, sums[share], np.intp(share), shares)
+        _matmul(levels, ranges, panels, scales, bias, out, sums[share], np.intp(share), shares)
 
 
 @parallel
@@ -116,7 +116,7 @@ def _pack(words: Array, panel: int, panels: Array) -> None:
 
 
 @compiled
-def _round(x: Array, levels: Array, ranges: Array, share: int, shares: int) -> None:
+def _quantize(x: Array, levels: Array, ranges: Array, share: int, shares: int) -> None:
     """Round each row to 256 levels between its own extremes, keeping the step and the lowest."""
     for i in range(*part(len(x), share, shares)):
         low = high = load(x, i, 0)
@@ -130,7 +130,7 @@ def _round(x: Array, levels: Array, ranges: Array, share: int, shares: int) -> N
 
 
 @compiled
-def _product(
+def _matmul(
     x: Array,
     ranges: Array | None,
     panels: Array,
@@ -209,7 +209,7 @@ def _accumulate(
                         ahead += _LINE // x.itemsize
                     places = (pairs, 0, 2 * (i - left)), (panels, j // PANEL * depth, j % PANEL), (d_weights, i, j)
                     if whole:
-                        _multiply_turned(places[0], places[1], places[2], depth, min(_HEIGHT, right - i), adding)
+                        _multiply_transposed(places[0], places[1], places[2], depth, min(_HEIGHT, right - i), adding)
                     else:
                         _multiply_edge(places[0], places[1], places[2], depth, min(_HEIGHT, right - i), adding)
                 j += PANEL if whole else LANES

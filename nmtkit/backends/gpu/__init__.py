@@ -2,18 +2,13 @@
 
 from functools import cache
 
-from torch import Tensor, float64
 lazy import triton
 
 from nmtkit.runtime.progress import warn
 
 
-def suits(x: Tensor) -> bool:
-    return x.is_cuda and x.dtype != float64 and _available()
-
-
 @cache
-def _available() -> bool:
+def is_available() -> bool:
     """Triton comes with torch on Linux. It builds a launcher in C as it starts, and only trying tells if it can."""
     try:
         triton.runtime.driver.active.get_current_target()
