@@ -68,9 +68,8 @@ def read_pth(path: Path, codes: Path | None, source_lang: str | None, target_lan
         raise UsageError(f"{path} does not hold its BPE codes. Give their file with --codes.")
     subwords = [_with_word_end(word) for word in words]
     stacks = [{name.removeprefix("module."): weight for name, weight in stack.items()} for stack in stacks]
-    return _convert(
-        path, _Original(settings, stacks, subwords, _merges(codes, subwords, path)), source_lang, target_lang
-    )
+    original = _Original(settings, stacks, subwords, _merges(codes, subwords, path))
+    return _convert(path, original, source_lang, target_lang)
 
 
 def read_hub(path: Path, config: Any, source_lang: str | None, target_lang: str | None) -> Loaded:
@@ -88,7 +87,7 @@ def read_hub(path: Path, config: Any, source_lang: str | None, target_lang: str 
 def _with_word_end(word: str) -> str:
     if xlm.RESERVED.fullmatch(word):
         return word
-    return word[:-2] if word.endswith("") and len(word) > 2 else word + xlm.WORD_END
+    return word[:-2] if word.endswith("@@") and len(word) > 2 else word + xlm.WORD_END
 
 
 def _merges(codes: Path, subwords: Sequence[str], model: Path) -> list[tuple[str, str]]:
@@ -100,11 +99,7 @@ def _merges(codes: Path, subwords: Sequence[str], model: Path) -> list[tuple[str
                 raise InputError(f"{codes}, line {number}: expected two symbols and a count. Give XLM's codes file.")
             merges.append((fields[0], fields[1]))
     made = {a + b for a, b in merges}
-    long = [
-        subword
-        for subword in subwords
-        if len(subword.removesuffix(xlm.WORD_END)) > 1 and not xlm.RESERVED.fullmatch(subword)
-    ]
+    long = [x for x in subwords if len(x.removesuffix(xlm.WORD_END)) > 1 and not xlm.RESERVED.fullmatch(x)]
     if _share(long, made.__contains__) < 0.9:
         raise InputError(f"{codes} does not spell the words of {model}. Give the codes that it was trained with.")
     return merges

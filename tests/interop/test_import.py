@@ -179,7 +179,7 @@ def build_xlm(build, name, languages=("en", "fr"), plain=False, **settings):
     config = transformers.XLMConfig(
         vocab_size=len(pieces), emb_dim=32, n_layers=2, n_heads=2, n_langs=len(languages), lang2id=numbers, **settings
     )
-    words = [*RESERVED, *(piece[:-4] if piece.endswith("</w>") else piece + "" for piece in pieces[14:])]
+    words = [*RESERVED, *(piece[:-4] if piece.endswith("</w>") else piece + "@@" for piece in pieces[14:])]
     return *build.save(name, transformers.XLMWithLMHeadModel, config, tokenizer), words, codes
 
 
@@ -293,7 +293,7 @@ def test_an_xlm_translation_model_has_the_logits_of_a_post_norm_decoder(nmtkit, 
     )
     torch.testing.assert_close(F.linear(states[:3], *ours.head(1)), expected, atol=1e-4, rtol=0)
     (line,) = nmtkit("translate", "out", stdin=EN).lines
-    assert line and "" not in line and "</w>" not in line
+    assert line and "@@" not in line and "</w>" not in line
 
 
 @pytest.mark.parametrize("zipped", [False, True])
