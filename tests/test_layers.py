@@ -4,7 +4,7 @@ from pathlib import Path
 import nmtkit
 
 LAYERS = [
-    {"runtime"},
+    {"runtime", "ragged"},
     {"text", "tables", "backends"},
     {"models", "corpus", "metrics"},
     {"alignment"},

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from nmtkit.alignment import links
 from nmtkit.alignment.links import Sentences
 from nmtkit.models.encoders import Encoder, token_vectors
-from nmtkit.runtime.ragged import Ragged, numbered
+from nmtkit.ragged import Ragged, numbered
 
 _PAIRS_AT_ONCE = 512
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nmtkit.ragged import Ragged, ranked
 from nmtkit.runtime.device import ByDevice, upload
-from nmtkit.runtime.ragged import Ragged, ranked
 
 _CELLS = ByDevice(cpu=1 << 17, accelerator=1 << 24)  # in a batch
 _BLOCK_CELLS = 1 << 22  # numbered or aligned at once, unless a batch is larger

@@ -9,8 +9,8 @@ from torch.nn import functional as F
 
 from nmtkit.alignment.grid import Batch, Grid, gather, scatter
 from nmtkit.alignment.statistical import SIDES, Statistical, Tables, Words
+from nmtkit.ragged import numbered
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import numbered
 from nmtkit.text.words import without_accents
 
 _DIAGONAL_PASSES, _HMM_PASSES, _TENSION = 4, 5, 2.0

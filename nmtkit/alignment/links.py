@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 type Sentences = Sequence[Sequence[str]]  # as words
 MOST_WORDS = 400  # the work grows with the cube of a sentence's length

@@ -5,7 +5,7 @@ import numpy as np
 from nmtkit.alignment.links import BASE
 from nmtkit.metrics import ter
 from nmtkit.metrics.bootstrap import ratio
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 
 def ranks(links: Ragged) -> Ragged:

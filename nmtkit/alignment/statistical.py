@@ -16,8 +16,8 @@ from torch.nn import functional as F
 from nmtkit.alignment import links
 from nmtkit.alignment.grid import Batch, Grid, Sides, in_blocks
 from nmtkit.alignment.links import Sentences
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.text import casing
 
 SIDES = 0, 1

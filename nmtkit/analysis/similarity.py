@@ -23,9 +23,9 @@ from nmtkit.analysis.base import (
 )
 from nmtkit.metrics import bootstrap
 from nmtkit.models.encoders import Encoder, token_vectors
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime import progress
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import ByDevice
-from nmtkit.runtime.ragged import Ragged
 
 type PackedLinear = Callable[[Tensor, Tensor | None], Tensor]  # of the input and the bias
 type Losses = tuple[Tensor, tuple[Tensor, Tensor, Tensor]]  # each token's; and the gradients of x, table and bias

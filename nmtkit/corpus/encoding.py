@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from nmtkit.corpus.cleaning import Stored, Text
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import progress
 from nmtkit.runtime.process_pool import ProcessPool
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.spool import Spool
 from nmtkit.text import moses
 from nmtkit.text.segmenters import SPACE

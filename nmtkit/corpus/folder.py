@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.arrow import strings, where
 from nmtkit.tables.parallel import Pair
 from nmtkit.tables.parquet import Parquet

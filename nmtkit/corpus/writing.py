@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from nmtkit.corpus.folder import MANIFEST_FILE, DataFolder, token_files
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables import parquet
 from nmtkit.text.languages import Direction
 

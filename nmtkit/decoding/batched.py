@@ -9,10 +9,10 @@ import torch
 from nmtkit.decoding import search
 from nmtkit.decoding.search import SearchResult
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged, length_batches
 from nmtkit.runtime.device import ByDevice
 from nmtkit.runtime.errors import UsageError
 from nmtkit.runtime.memory import Splitter
-from nmtkit.runtime.ragged import Ragged, length_batches
 
 # Source tokens in a batch, times beams, times the model's layers and width: this bounds the decoder's memory.
 _BATCH_CELLS = ByDevice(cpu=16_000_000, accelerator=1_000_000_000)
@@ -52,33 +52,35 @@ def generate(
     languages: tuple[int, int],
     settings: Search,
     *,
-    pieces: np.ndarray | None = None,
+    subwords: np.ndarray | None = None,
     prefixes: Ragged | None = None,
     seeds: Sequence[Sequence[int]] = (),
     batch_tokens: int | None = None,
     advance: Callable[[int], None] = lambda sentences: None,
 ) -> SearchResult:
-    """`nbest` hypotheses for each sentence. Greedy search may be limited to `pieces`; sampling needs `seeds`.
+    """`nbest` hypotheses for each sentence. Greedy search may be limited to `subwords`; sampling needs `seeds`.
 
     With `prefixes`, each sentence's hypotheses begin with its own, which `log_probs` and the limit leave out.
     """
     limits, each = settings.limits(model, source), settings.nbest if settings.sample else settings.beam
     if prefixes is not None:
-        if pieces is not None or prefixes.lengths.max() >= model.config.positions - 1:
+        if subwords is not None or prefixes.lengths.max() >= model.config.positions - 1:
             raise ValueError("A prefix needs the whole vocabulary, and must leave the model a position after it.")
         limits = np.minimum(limits + prefixes.lengths, model.config.positions - 1)
 
     def find(rows: np.ndarray) -> SearchResult:
-        decoder = model.init_decoder(model.encode_sentences(source.take(rows), languages[0]), languages[1], pieces)
+        decoder = model.init_decoder(model.encode_sentences(source.take(rows), languages[0]), languages[1], subwords)
         if prefixes is not None:
             decoder = search.Prefixed(decoder, prefixes.take(rows), model.device)
         if settings.sample:
             decoder.select(torch.arange(len(rows), device=model.device).repeat_interleave(each))
             rngs = (np.random.default_rng([settings.seed, n, *seeds[row]]) for row in rows for n in range(each))
             draws = np.array([rng.random(limits[rows].max() + 1, np.float32) for rng in rngs])
-            return search.greedy(decoder, limits[rows].repeat(each), model.device, pieces, draws, settings.temperature)
+            return search.greedy(
+                decoder, limits[rows].repeat(each), model.device, subwords, draws, settings.temperature
+            )
         if settings.beam == 1:
-            return search.greedy(decoder, limits[rows], model.device, pieces)
+            return search.greedy(decoder, limits[rows], model.device, subwords)
         return search.beam(decoder, limits[rows], model.device, settings.beam, settings.length_penalty)
 
     batches, results = length_batches(source.lengths + 2, (batch_tokens or _batch_tokens(model)) // each), []

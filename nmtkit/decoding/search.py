@@ -9,8 +9,8 @@ from torch import Tensor
 from nmtkit import backends
 from nmtkit.models.network import Stepper
 from nmtkit.models.packing import bucket
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import ByDevice, upload
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 
 # Looking for finished sentences makes a GPU wait, so there it is done less often.

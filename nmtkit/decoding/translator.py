@@ -13,8 +13,8 @@ from nmtkit.decoding import batched
 from nmtkit.decoding.batched import Search
 from nmtkit.models.checkpoint import Checkpoint
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import Compute
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text import words
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import Vocabulary

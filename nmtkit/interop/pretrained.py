@@ -9,9 +9,9 @@ from torch import Tensor
 
 from nmtkit.decoding.batched import Search
 from nmtkit.decoding.translator import Hypothesis, LineTranslator, Seeds
+from nmtkit.ragged import Ragged, length_batches
 from nmtkit.runtime.device import upload
 from nmtkit.runtime.progress import counted, warn
-from nmtkit.runtime.ragged import Ragged, length_batches
 from nmtkit.text.languages import Direction
 from nmtkit.text.words import composed
 lazy from nmtkit.interop.prompts import Prompt

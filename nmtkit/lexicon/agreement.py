@@ -9,8 +9,8 @@ from nmtkit.corpus.folder import DataFolder
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units, monolingual
 from nmtkit.lexicon.word_list import Pair
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import progress
-from nmtkit.runtime.ragged import Ragged
 
 LOW = 0.15
 _SAMPLE = 1_000_000  # pieces of each language, enough to measure it

@@ -6,8 +6,8 @@ The search may also swap two neighbours, and drop or add the little words that o
 import numpy as np
 
 from nmtkit.lexicon.units import Units
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.jit import inner, loop
-from nmtkit.runtime.ragged import Ragged
 
 _WORDS = 2000  # rarer ones are all alike to the model
 _DISCOUNT = 0.8

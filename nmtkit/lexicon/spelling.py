@@ -8,8 +8,8 @@ from anyascii import anyascii
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged, numbered
 
 _STEM = 4
 _BLOCK = 2048

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nmtkit.corpus.folder import DataFolder
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime.errors import InputError
-from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.tables.parallel import Pair
 from nmtkit.text import casing, words
 

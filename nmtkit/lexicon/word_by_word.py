@@ -8,8 +8,8 @@ import numpy as np
 from nmtkit.lexicon.bigrams import Bigrams
 from nmtkit.lexicon.lexicon import Lexicon
 from nmtkit.lexicon.units import Units, plain, split
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.errors import InputError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.languages import Direction
 
 _MOST_CANDIDATES = 8

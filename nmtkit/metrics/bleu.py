@@ -5,7 +5,7 @@ import sacrebleu
 
 from nmtkit.metrics.ngrams import ngram_statistics
 from nmtkit.metrics.tokenizers import Tokenizer, Tokens
-from nmtkit.runtime.ragged import numbered
+from nmtkit.ragged import numbered
 
 ORDERS = 4
 

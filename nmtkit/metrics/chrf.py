@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nmtkit.metrics.ngrams import ngram_statistics
-from nmtkit.runtime.ragged import Ragged, numbered
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.text.words import composed
 
 _ORDERS, _WORD_ORDERS = 6, 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged, ranked
+from nmtkit.ragged import Ragged, ranked
 
 
 def ngram_statistics(text: Ragged, orders: int, references: int = 1) -> np.ndarray:

@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import as_strided
 lazy from sacrebleu.tokenizers.tokenizer_ter import TercomTokenizer
 
 from nmtkit.metrics.bootstrap import ratio
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime.jit import inner, loop
-from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.text.languages import UNKNOWN
 from nmtkit.text.words import composed
 from nmtkit.text.words import words as real_words

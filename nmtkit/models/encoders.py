@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from nmtkit.models import checkpoint, hub, linear
+from nmtkit.ragged import Ragged, length_batches
 from nmtkit.runtime.device import ByDevice, Compute, upload
 from nmtkit.runtime.errors import InputError, UsageError
-from nmtkit.runtime.ragged import Ragged, length_batches
 from nmtkit.text import languages, vocabulary
 from nmtkit.text.words import composed
 

@@ -14,8 +14,8 @@ from nmtkit.backends.base import PackedLinear, logit_chunks, widened
 from nmtkit.models import linear, ops
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.packing import Packed
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 type Languages = np.ndarray | int  # each sentence's place in the vocabulary's languages

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged
 
 
 def bucket(size: int, steps: int) -> int:

@@ -9,9 +9,9 @@ from typing import Literal
 
 import msgspec
 
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import files
 from nmtkit.runtime.errors import InputError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text import casing, languages, marian, moses, truecasing, xlm
 from nmtkit.text.segmenters import END, MASK, PAD, SPECIALS, UNKNOWN, Segmenter, Subwords, Words
 from nmtkit.text.words import composed

@@ -28,8 +28,8 @@ from nmtkit.decoding import batched
 from nmtkit.models import checkpoint
 from nmtkit.models.config import PRESETS
 from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import device
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 from nmtkit.training.data.streams import Streams
 from nmtkit.training.objectives.base import Setup
@@ -105,7 +105,7 @@ def decoding(beam: int, data: Path, profile: bool) -> str:
     own = rate(lambda: len(batched.generate(model, source, (0, 1), search).tokens), profile)
     stack = {"layers": config.layers, "attention_heads": config.heads, "ffn_dim": config.feed_forward}
     marian = transformers.MarianConfig(
-        vocab_size=model.pieces, d_model=config.width, pad_token_id=PAD, eos_token_id=END, decoder_start_token_id=END,
+        vocab_size=model.vocab_size, d_model=config.width, pad_token_id=PAD, eos_token_id=END, decoder_start_token_id=END,
         forced_eos_token_id=END, **{f"{side}_{key}": stack[key] for side in ("encoder", "decoder") for key in stack},
     )  # fmt: skip
     with model.device:

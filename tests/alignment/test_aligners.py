@@ -14,7 +14,7 @@ from nmtkit.alignment.grid import Grid
 from nmtkit.alignment.hmm import HMM
 from nmtkit.alignment.statistical import Tables
 from nmtkit.corpus import toy
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.words import words
 
 CPU, PAIR = torch.device("cpu"), ("en", "fr")

@@ -17,7 +17,7 @@ from nmtkit.analysis.lrp.transformer import TransformerPass
 from nmtkit.backends.base import Backend
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 GOLDEN = json.loads((Path(__file__).parent / "lrp-rules.json").read_text())
 PRE = ModelConfig(layers=2, width=8, heads=2, feed_forward=12, norm_epsilon=1e-6)

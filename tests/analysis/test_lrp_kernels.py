@@ -7,7 +7,7 @@ from nmtkit.analysis.lrp import maps
 from nmtkit.analysis.lrp.rules import AlphaBeta
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 
 @pytest.mark.parametrize("norm", ["pre", "post"])

@@ -11,8 +11,8 @@ from nmtkit.decoding.translator import Translator
 from nmtkit.models import checkpoint
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import device
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.lines import read_lines
 from nmtkit.text.vocabulary import END
 

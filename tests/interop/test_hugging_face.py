@@ -17,7 +17,7 @@ from nmtkit.interop import codes
 from nmtkit.interop.pretrained import Pretrained
 from nmtkit.interop.systems import open_system
 from nmtkit.models import hub
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 LINES = ["The student reads a book.", "A cook eats.", "The old teacher sees the red cakes and the small dog."]
 FRENCH = "L'étudiant lit un livre."

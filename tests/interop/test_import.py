@@ -14,8 +14,8 @@ import transformers
 from torch.nn import functional as F
 
 from nmtkit.models import checkpoint, pickled
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import device, jit
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
 EN, FR = "The student reads a book.", "L'étudiant lit un livre."

@@ -11,7 +11,7 @@ from nmtkit.analysis.lrp.rules import AlphaBeta, AttnLRP
 from nmtkit.decoding import batched
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 SHARED = ModelConfig(kind="lstm", layers=1, width=12, heads=1)

@@ -14,7 +14,7 @@ from nmtkit.models.config import PRESETS, ModelConfig
 from nmtkit.models.contexts import Sentences
 from nmtkit.models.packing import Packed
 from nmtkit.models.transformer import LanguageModel, Transformer
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, PAD
 
 PRE = ModelConfig(layers=2, width=32, heads=2, feed_forward=48)

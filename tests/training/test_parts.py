@@ -13,9 +13,9 @@ from nmtkit.corpus.folder import DataFolder
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import device
 from nmtkit.runtime.errors import UsageError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 from nmtkit.training.data.augmentation import SubwordDropout, Typos
 from nmtkit.training.data.batches import CrossEntropy, Examples

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 from nmtkit.models.config import ModelConfig
 from nmtkit.models.lstm import LSTM
 from nmtkit.models.transformer import Transformer
+from nmtkit.ragged import Ragged
 from nmtkit.runtime import device
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 from nmtkit.training.data.texts import Dataset, Texts
 from nmtkit.training.objectives.base import Setup

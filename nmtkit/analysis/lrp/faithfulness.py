@@ -5,8 +5,8 @@ import torch
 
 from nmtkit.analysis.lrp.maps import Map
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK
 
 MASKED_SHARE = 0.2

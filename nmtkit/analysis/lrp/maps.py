@@ -12,8 +12,8 @@ from nmtkit.analysis.lrp.sweep import widest
 from nmtkit.analysis.lrp.transformer import TransformerPass
 from nmtkit.metrics.bootstrap import ratio
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged, length_batches
 from nmtkit.runtime.device import ByDevice
-from nmtkit.runtime.ragged import Ragged, length_batches
 
 _CELLS = ByDevice(cpu=1 << 20, accelerator=1 << 29)  # in a batch; the first is small enough for a cache
 

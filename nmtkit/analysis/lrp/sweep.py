@@ -13,8 +13,8 @@ from torch.nn import functional as F
 from nmtkit.analysis.lrp.rules import Rule
 from nmtkit.backends.base import logit_chunks
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import ByDevice, upload
-from nmtkit.runtime.ragged import Ragged
 
 # The size of the largest relevance tensor. It decides how many sentences, or how many steps of one, go at once.
 _CELLS = ByDevice(cpu=1 << 24, accelerator=1 << 29)

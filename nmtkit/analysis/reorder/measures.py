@@ -31,10 +31,10 @@ from nmtkit.analysis.base import (
 from nmtkit.analysis.reorder import fitting
 from nmtkit.metrics import bootstrap, ter
 from nmtkit.models import encoders
+from nmtkit.ragged import Ragged, numbered
 from nmtkit.runtime.device import Compute
 from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.runtime.progress import counted
-from nmtkit.runtime.ragged import Ragged, numbered
 from nmtkit.tables import arrow
 from nmtkit.tables.arrow import strings
 from nmtkit.tables.rows import Rows

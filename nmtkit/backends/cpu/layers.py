@@ -14,7 +14,7 @@ from nmtkit.backends.base import Losses
 from nmtkit.backends.cpu import attention, matmul, rows
 from nmtkit.backends.cpu.tensors import array, threads
 from nmtkit.backends.cpu.vectors import LANES
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 
 _MOST_SUMS = 1 << 23  # numbers in all the threads' own copies of a gradient
 _LOSS_ROWS = 192  # for each thread at once

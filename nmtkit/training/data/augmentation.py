@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.perturb import Alphabet, Perturbation
 from nmtkit.text.vocabulary import SPECIALS, Vocabulary
 from nmtkit.training.data.batches import Examples

@@ -10,8 +10,8 @@ from torch import Tensor
 from nmtkit.models import ops
 from nmtkit.models.network import EncoderDecoder, Network
 from nmtkit.models.packing import Packed, Shape, bucket
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.text.vocabulary import END
 
 type Criterion = Callable[[Tensor, Tensor, Tensor, Tensor, Tensor], Tensor]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import END, MASK, SPECIALS
 from nmtkit.training.data.batches import Criterion, Masked
 from nmtkit.training.settings.config import MaskingConfig

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nmtkit.lexicon.word_by_word import WordByWord
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.vocabulary import MASK, Vocabulary
 from nmtkit.training.settings.config import NoiseConfig
 

@@ -6,8 +6,8 @@ from itertools import permutations
 import numpy as np
 
 from nmtkit.corpus.folder import DataFolder
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.errors import InputError, UsageError
-from nmtkit.runtime.ragged import Ragged
 from nmtkit.tables.parallel import Pair
 from nmtkit.text.vocabulary import UNKNOWN
 from nmtkit.training.data.texts import Dataset, Texts

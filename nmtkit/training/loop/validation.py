@@ -15,9 +15,9 @@ from nmtkit.decoding.translator import Translator
 from nmtkit.metrics import bleu, overlap
 from nmtkit.metrics.tokenizers import Tokenizer
 from nmtkit.models.network import Network
+from nmtkit.ragged import length_batches
 from nmtkit.runtime.distributed import ALONE, Workers
 from nmtkit.runtime.memory import Splitter
-from nmtkit.runtime.ragged import length_batches
 from nmtkit.tables.output import printable
 from nmtkit.text.languages import Direction
 from nmtkit.training.data.batches import Batch, CrossEntropy, Examples

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nmtkit.runtime.ragged import Ragged
+from nmtkit.ragged import Ragged
 from nmtkit.text.languages import Direction
 from nmtkit.text.vocabulary import MASK, SPECIALS
 from nmtkit.training.data.batches import Examples

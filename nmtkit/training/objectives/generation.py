@@ -7,8 +7,8 @@ import numpy as np
 from nmtkit.decoding import batched
 from nmtkit.decoding.batched import Search
 from nmtkit.models.network import EncoderDecoder
+from nmtkit.ragged import Ragged
 from nmtkit.runtime.distributed import ALONE, Workers
-from nmtkit.runtime.ragged import Ragged
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Generator:
     def __call__(self, source: Ragged, languages: tuple[int, int]) -> Ragged:
         own, found = self._own(source), Ragged.from_rows([])
         if len(own):
-            found = batched.generate(self.model, source.take(own), languages, self.search, pieces=self.subwords).tokens
+            found = batched.generate(
+                self.model, source.take(own), languages, self.search, subwords=self.subwords
+            ).tokens
         return Ragged.concatenate(self.workers.gather(found))
 
     def log_probs(

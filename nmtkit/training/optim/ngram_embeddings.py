@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from nmtkit.ragged import numbered
 from nmtkit.runtime.device import upload
-from nmtkit.runtime.ragged import numbered
 from nmtkit.text.segmenters import SPACE
 
 

@@ -41,8 +41,7 @@ class Optimizer:
         for name, weight in model.named_parameters():
             self._named[name].copy_(weight.detach())
         self._working = self.master.to(compute.dtype)
-        for weight, view in zip(model.parameters(), views(model, self._working), strict=True):
-            weight.data = view
+        model.load_state_dict(dict(zip(self._named, views(model, self._working), strict=True)), assign=True)
         self._gradient = Gradient(model, self.master, workers, micro_batches)
         self._gradients = dict(zip(self._named, views(model, self._gradient.values), strict=True))
         matrices = model.hidden_matrices(self._named), model.hidden_matrices(self._gradients)

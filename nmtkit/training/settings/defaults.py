@@ -27,7 +27,7 @@ def arch(texts: Texts) -> str:
 
 
 def suits_ngram_embeddings(model: ModelConfig) -> bool:
-    return model.kind == "transformer" and model.embeddings != "xlm"
+    return model.kind == "transformer" and bool(model.filled().share_embeddings)
 
 
 def layers(given: Config, texts: Texts, asked: Container[str], fine_tunes: bool) -> list[Tree]:

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmtkit.runtime.ragged import Ragged, length_batches
+from nmtkit.ragged import Ragged, length_batches
 
 rows = st.lists(st.lists(st.integers(0, 3), max_size=5), min_size=1, max_size=6)
 
