@@ -105,8 +105,9 @@ def decoding(beam: int, data: Path, profile: bool) -> str:
     own = rate(lambda: len(batched.generate(model, source, (0, 1), search).tokens), profile)
     stack = {"layers": config.layers, "attention_heads": config.heads, "ffn_dim": config.feed_forward}
     marian = transformers.MarianConfig(
-        vocab_size=model.vocab_size, d_model=config.width, pad_token_id=PAD, eos_token_id=END, decoder_start_token_id=END,
-        forced_eos_token_id=END, **{f"{side}_{key}": stack[key] for side in ("encoder", "decoder") for key in stack},
+        vocab_size=model.vocab_size, d_model=config.width, pad_token_id=PAD, eos_token_id=END,
+        decoder_start_token_id=END, forced_eos_token_id=END,
+        **{f"{side}_{key}": stack[key] for side in ("encoder", "decoder") for key in stack},
     )  # fmt: skip
     with model.device:
         peer = transformers.MarianMTModel(marian).eval().to(model.device, torch.bfloat16)

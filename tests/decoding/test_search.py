@@ -136,9 +136,9 @@ def test_generation_keeps_to_the_pieces_allowed(translator, corpus):
     source = translator.encode(read_lines(corpus / "test.en"), "en")
     free = batched.generate(translator.model, source, (0, 1), Search(beam=1)).tokens
     used = np.union1d(np.arange(END + 1), free.values)
-    assert list(batched.generate(translator.model, source, (0, 1), Search(beam=1), pieces=used).tokens) == list(free)
+    assert list(batched.generate(translator.model, source, (0, 1), Search(beam=1), subwords=used).tokens) == list(free)
     fewer = used[:-5]
-    assert set(batched.generate(translator.model, source, (0, 1), Search(beam=1), pieces=fewer).tokens.values) <= set(
+    assert set(batched.generate(translator.model, source, (0, 1), Search(beam=1), subwords=fewer).tokens.values) <= set(
         fewer
     )
 
