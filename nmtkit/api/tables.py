@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -57,7 +58,7 @@ class Stream:
 def stream(tables: Tables) -> Stream:
     if isinstance(tables, Stream):
         return tables
-    given = tables if isinstance(tables, list | tuple) else [tables]
+    given: Sequence[Any] = tables if isinstance(tables, list | tuple) else [tables]
     if not given or not all(isinstance(table, pa.Table | str | PathLike) for table in given):
         raise UsageError("Give a pyarrow table, the path of a Parquet file, or a list of those.")
     titles = [f"table {number}" if given[1:] else None for number in range(1, len(given) + 1)]

@@ -3,7 +3,7 @@
 import gc
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from pkgutil import resolve_name
@@ -84,7 +84,7 @@ class _Command(TyperCommand):
             super().invoke(ctx)
 
 
-for _command in (
+_COMMANDS: list[Callable[..., None]] = [
     corpus.corpus,
     preprocess.preprocess,
     embed.embed,
@@ -95,7 +95,8 @@ for _command in (
     *(resolve_name(f"nmtkit.cli.{name}:{name}") for name in ANALYSES),
     report.report,
     convert.convert,
-):
+]
+for _command in _COMMANDS:
     app.command(cls=_Command, no_args_is_help=False)(_command)
 
 

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from nmtkit.corpus.folder import MANIFEST_FILE, DataFolder
+from nmtkit.corpus.headers import languages_in
 from nmtkit.runtime import progress
 from nmtkit.runtime.errors import InputError
 from nmtkit.tables import parallel
@@ -18,7 +19,7 @@ def texts(path: Path, pairs: Sequence[Pair]) -> dict[Pair, Iterator[Pair]]:
     if (path / MANIFEST_FILE).exists():
         data = DataFolder(path)
         for pair in pairs:
-            if own := next((own for own in data.pairs if _is_pair(pair, own)), None):
+            if own := next((own for own in data.pairs if languages_in(own, pair) == pair), None):
                 found[pair] = _read(path / f"{data.name('train', own)}.parquet", pair)
     elif subfolders := [x for x in sorted(path.glob("*-*")) if x.is_dir() and _is_named_for_a_pair(x, pairs)]:
         for pair in pairs:
@@ -58,12 +59,8 @@ def _holds(prefix: Path, pair: Pair) -> bool:
     return bool(parallel.table_of(prefix)) or all(parallel.in_language(prefix, x, pair) for x in pair)
 
 
-def _is_pair(pair: Pair, codes: Sequence[str]) -> bool:
-    return all(languages.matching(language, codes, pair) for language in pair)
-
-
 def _is_named_for_a_pair(folder: Path, pairs: Sequence[Pair]) -> bool:
     """A code may hold hyphens too, as in `en-pt-BR`."""
     parts = folder.name.split("-")
     splits = [("-".join(parts[:place]), "-".join(parts[place:])) for place in range(1, len(parts))]
-    return any(_is_pair(pair, codes) for pair in pairs for codes in splits)
+    return any(languages_in(codes, pair) == pair for pair in pairs for codes in splits)
