@@ -142,3 +142,14 @@ def test_filters_take_the_files_that_their_commands_take(nmtkit, cases):
     path = cases / "formats/memory.tmx"
     expected = nmtkit("perturb", path, "--from", "en", "--to", "fr").rows
     assert api.perturb(path, source_lang="en", target_lang="fr").to_pylist() == expected
+
+
+def test_preparing_and_training_give_paths_that_display_as_tables(corpus):
+    data = api.preprocess(corpus, langs=["en", "fr"], output="data")
+    small = {"model.layers": 1, "model.width": 16, "masking.windows": 2, "validation.sentences": 2}
+    start = api.pretrain_lm(data, "lm", steps=2, set=small)
+    run = api.train(data, "run", init=start, target_lang="fr", steps=2, set={"validation.sentences": 2})
+    assert api.load(run).translate(["A dog."], beam=1)
+    assert ">2000</td>" in data._repr_html_() and ">bleu_en-fr</th>" in run._repr_html_()
+    with pytest.raises(api.InputError, match="steps"):
+        api.train(data, "other", steps=0)

@@ -8,13 +8,13 @@ from typing import Literal
 
 import pyarrow as pa
 
+from nmtkit.api.tables import Place, as_html
 from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text import languages
 lazy from nmtkit.corpus import prepare, sources
 lazy from nmtkit.corpus.folder import Manifest
 lazy from nmtkit.text.vocabulary import MODEL_FILE, Vocabulary
 
-type Place = str | os.PathLike[str]
 type Places = Place | Sequence[Place]
 
 
@@ -43,11 +43,8 @@ class Prepared:
         ]
         return "\n".join([*lines, self._vocabulary()])
 
-    def _repr_markdown_(self) -> str:
-        table = self.counts
-        rows = [table.column_names, ["---"] + ["--:"] * (table.num_columns - 1)]
-        rows += [[name, *(f"{n:,}" for n in numbers)] for name, *numbers in map(dict.values, table.to_pylist())]
-        return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{self._vocabulary()}\n"
+    def _repr_html_(self) -> str:
+        return as_html(self.counts, self._vocabulary())
 
     def _vocabulary(self) -> str:
         size, settings = self._manifest.pieces, self._manifest.settings

@@ -14,6 +14,7 @@ from nmtkit.tables.inputs import Inputs, Text
 from nmtkit.tables.parquet import InMemory
 from nmtkit.tables.rows import Rows
 from nmtkit.tables.schema import Settings
+from nmtkit.tables.summary import html_table
 from nmtkit.text.languages import Asked
 
 type Place = str | PathLike[str]
@@ -87,3 +88,13 @@ def strings(lines: Iterable[str]) -> list[str]:
 
 def _joined(parts: Iterable[pa.Table], settings: Settings) -> pa.Table:
     return pa.concat_tables(parts).replace_schema_metadata(parquet.metadata(settings=settings))
+
+
+def as_html(table: pa.Table, *remarks: str) -> str:
+    """For a notebook. The first column holds the labels."""
+
+    def cell(value: Any) -> str:
+        return "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)
+
+    grid = [table.column_names, *([cell(value) for value in row.values()] for row in table.to_pylist())]
+    return "\n".join(html_table(grid, 1, list(remarks)))

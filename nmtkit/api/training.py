@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import pyarrow as pa
 
-from nmtkit.api.tables import Place
+from nmtkit.api.tables import Place, as_html
 from nmtkit.runtime.errors import UsageError
 lazy from nmtkit.models.checkpoint import METRICS_FILE
 lazy from nmtkit.training import pipeline
@@ -45,6 +45,9 @@ class Trained(PathLike[str]):
 
     def __repr__(self) -> str:
         return f"<nmtkit run {self.path}>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self.history)
 
 
 def train(

@@ -46,7 +46,7 @@ def find(
     """Each kind of text comes from its option, or else from the files of the folder and of its pairs' subfolders."""
     if folder and not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a single file or a prefix with --train.")
-    folders = {folder: languages} | _subfolders(folder, languages) if folder else {}
+    folders = {folder: languages} | subfolders(folder, languages) if folder else {}
     present = [found for place, wanted in folders.items() if len(wanted) > 1 for found in _present(place, wanted)]
 
     def located(kind: str, given: Iterable[tuple[str, Path]]) -> dict[str, Texts]:
@@ -73,7 +73,7 @@ def find(
     return sources
 
 
-def _subfolders(folder: Path, languages: Languages) -> dict[Path, Languages]:
+def subfolders(folder: Path, languages: Languages) -> dict[Path, Languages]:
     """Those named for a pair, such as `es-aym` or `pt-BR-en`, with the one or two of `languages` in their names."""
     found = {}
     for path in sorted(filter(Path.is_dir, folder.iterdir())):

@@ -48,10 +48,7 @@ def convert(
 def _direction(
     trained: Sequence[Direction], known: Sequence[str], source: str | None, target: str | None, owner: str
 ) -> Direction:
-    """`--from` and `--to` need only say enough to leave one of the trained directions."""
-    source, target = (code and languages.require(code, known, owner) for code in (source, target))
-    left = [(a, b) for a, b in trained if source in (None, a) and target in (None, b)]
-    direction = left[0] if len(left) == 1 else languages.one_direction(known, source, target, owner)
+    direction = languages.one_direction(known, source, target, owner, trained)
     if direction not in trained:
         warn(f"{owner} was not trained to translate {'-'.join(direction)}.")
     return direction

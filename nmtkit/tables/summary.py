@@ -136,7 +136,7 @@ def latex_table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[
     return [*table, *(f"% {remark}" for remark in remarks)]
 
 
-def _html(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
+def html_table(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
     def line(tag: str, row: list[str]) -> str:
         sides = ["left"] * labels + ["right"] * (len(row) - labels)
         cells = (
@@ -154,7 +154,7 @@ def _html(grid: list[list[str]], labels: int, remarks: list[str]) -> list[str]:
 
 
 _LAYOUTS: dict[str, Callable[[list[list[str]], int, list[str]], list[str]]] = {
-    "html": _html,
+    "html": html_table,
     "table": _table,
     "markdown": _markdown,
     "latex": latex_table,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from nmtkit.corpus.folder import MANIFEST_FILE, DataFolder
 from nmtkit.corpus.headers import languages_in
+from nmtkit.corpus.sources import subfolders
 from nmtkit.runtime import progress
 from nmtkit.runtime.errors import InputError
 from nmtkit.tables import parallel
@@ -21,9 +22,9 @@ def texts(path: Path, pairs: Sequence[Pair]) -> dict[Pair, Iterator[Pair]]:
         for pair in pairs:
             if own := next((own for own in data.pairs if languages_in(own, pair) == pair), None):
                 found[pair] = _read(path / f"{data.name('train', own)}.parquet", pair)
-    elif subfolders := [x for x in sorted(path.glob("*-*")) if x.is_dir() and _is_named_for_a_pair(x, pairs)]:
+    elif path.is_dir() and any(_folders(path, pair) for pair in pairs):
         for pair in pairs:
-            prefixes = [x / "train" for x in (path, *subfolders) if x == path or _is_named_for_a_pair(x, [pair])]
+            prefixes = [folder / "train" for folder in (path, *_folders(path, pair))]
             if held := [prefix for prefix in prefixes if _holds(prefix, pair)]:
                 found[pair] = chain(*(_read(prefix, pair) for prefix in held))
     else:
@@ -51,16 +52,13 @@ def _of_one_text(path: Path, pairs: Sequence[Pair]) -> dict[Pair, Iterator[Pair]
     return found
 
 
+def _folders(path: Path, pair: Pair) -> list[Path]:
+    return [folder for folder, named in subfolders(path, pair).items() if named == pair]
+
+
 def _read(path: Path, pair: Pair) -> Iterator[Pair]:
     return parallel.read_pairs(parallel.locate(path, pair), pair, {})
 
 
 def _holds(prefix: Path, pair: Pair) -> bool:
     return bool(parallel.table_of(prefix)) or all(parallel.in_language(prefix, x, pair) for x in pair)
-
-
-def _is_named_for_a_pair(folder: Path, pairs: Sequence[Pair]) -> bool:
-    """A code may hold hyphens too, as in `en-pt-BR`."""
-    parts = folder.name.split("-")
-    splits = [("-".join(parts[:place]), "-".join(parts[place:])) for place in range(1, len(parts))]
-    return any(languages_in(codes, pair) == pair for pair in pairs for codes in splits)
