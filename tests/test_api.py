@@ -28,9 +28,10 @@ def table(parquet):
     return pq.read_table(io.BytesIO(parquet))
 
 
-def test_the_manual_s_examples_run(nmtkit, run, data):
-    Path("run").symlink_to(run)
-    Path("data").symlink_to(data)
+def test_the_manual_s_examples_run(nmtkit, corpus, monkeypatch):
+    Path("corpus").symlink_to(corpus)
+    train, shorter = api.train, {"steps": 40, "model.layers": 1, "model.width": 32, "validation.sentences": 5}
+    monkeypatch.setattr(api, "train", lambda *given, set, **options: train(*given, set=set | shorter, **options))
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.S):
         exec(block, names)

@@ -38,9 +38,9 @@ class EncoderAligner:
         """Each sentence's unit subword vectors, and the word that each belongs to."""
         chosen, distinct = numbered([[tuple(words) for words in sentences]])
         text, words = numbered(distinct)
-        pieces = self.encoder.tokenize(words, language)
-        tokens = text.expand(pieces)
-        owners = tokens.with_values(np.repeat(text.positions, pieces.lengths[text.values]))
+        subwords = self.encoder.tokenize(words, language)
+        tokens = text.expand(subwords)
+        owners = tokens.with_values(np.repeat(text.positions, subwords.lengths[text.values]))
         vectors = torch.empty(len(tokens.values), self.encoder.width, device=self.encoder.device)
         for places, values in token_vectors(self.encoder, tokens, language):
             vectors[places] = F.normalize(values)

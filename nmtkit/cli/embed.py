@@ -42,7 +42,7 @@ def embed(
     width: Annotated[int | None, Option(min=2, metavar="N", help="word2vec: dimensions. Default: 300.")] = None,
     units: Annotated[
         Literal["words", "pieces"] | None,
-        Option(help="word2vec: lower-cased words (the default), or the data folder's pieces, for `train --vectors`."),
+        Option(help="word2vec: lower-cased words (the default), or the data folder's subwords, for `train --vectors`."),
     ] = None,
     start: Annotated[
         Literal["counts", "identical", "none"] | None,
@@ -93,14 +93,14 @@ def embed(
         model = encoders.load(encoder, None, compute) if encoder else None
         lexicon = counts.from_data(folder, pair, compute, pairs, words, model)
     else:
-        pieces = units == "pieces"
+        subwords = units == "pieces"
         settings = word2vec.Settings(
-            width, pieces, start or "counts", sources, threads or 1, 1 if seed is None else seed
+            width, subwords, start or "counts", sources, threads or 1, 1 if seed is None else seed
         )
         sides = word2vec.from_data(folder, pair, settings, compute)
         for side, path in zip(sides, vector_files, strict=False):
             side.save(path)
-        lexicon = word2vec.lexicon(sides, pair, pieces, compute)
+        lexicon = word2vec.lexicon(sides, pair, subwords, compute)
     lexicon.save(output)
     say(f"Found candidates for {len({entry[:3] for entry in lexicon.entries}):,} words.")
     if pairs is not None or set(pair) <= set(folder.monolingual):

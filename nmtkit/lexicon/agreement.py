@@ -13,7 +13,7 @@ from nmtkit.ragged import Ragged
 from nmtkit.runtime import progress
 
 LOW = 0.15
-_SAMPLE = 1_000_000  # pieces of each language, enough to measure it
+_SAMPLE = 1_000_000  # subwords of each language, enough to measure it
 
 
 def agreement(lexicon: Lexicon, texts: Sequence[Units]) -> float:

@@ -24,7 +24,7 @@ from nmtkit.runtime import progress
 from nmtkit.runtime.device import Compute, upload
 
 _WORDS, _WORDS_OF_MUCH_TEXT, _MUCH_TEXT = 3000, 6000, 1_000_000  # tokens
-SAMPLE = 3_500_000  # pieces of each language
+SAMPLE = 3_500_000  # subwords of each language
 _RARE_WORDS = 30_000
 _RANKS = np.geomspace(300, 3000, 12).astype(int).tolist()  # of the anchors, round by round
 _REACH = 1.5  # a round compares this many times as many words as may become anchors

@@ -14,7 +14,7 @@ from nmtkit.lexicon.word_list import Pair, WordList
 
 type Known = dict[Pair, float]  # how sure each pair is
 _LISTED = 2.0  # where alignments reach 1 at most: the user has the last word
-_SAMPLE = 200_000  # pieces of each language
+_SAMPLE = 200_000  # subwords of each language
 _DOUBT = 1.0  # added to each word's count of links, so that one link alone is not sure
 
 

@@ -1,4 +1,4 @@
-"""A bounded sample of one language's text, as words or pieces that are numbered by frequency."""
+"""A bounded sample of one language's text, as words or subwords that are numbered by frequency."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -72,9 +72,9 @@ def plain(word: str, language: str) -> str:
 
 
 def monolingual(
-    data: DataFolder, pair: Pair, sample: int, pieces: bool = False, pairs: int | None = None
+    data: DataFolder, pair: Pair, sample: int, subwords: bool = False, pairs: int | None = None
 ) -> list[Units]:
-    """Each language's text, or as many sentences as hold about `sample` pieces.
+    """Each language's text, or as many sentences as hold about `sample` subwords.
 
     A language without monolingual text gives its side of that many `pairs`, or at 0 of all.
     """
@@ -85,7 +85,7 @@ def monolingual(
         name = data.main_text(language)
         text = data.tokens(name, language, 0 if language in data.monolingual else pairs or 0)
         most = min(len(text), max(1, sample * len(text) // max(1, len(text.values))))
-        if pieces:
+        if subwords:
             rows = np.sort(np.random.default_rng(data.manifest.seed).choice(len(text), most, replace=False))
             sides.append(Units.ranked(text.take(rows), data.vocabulary.pieces(range(len(data.vocabulary))), language))
         else:

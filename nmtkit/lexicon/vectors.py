@@ -40,9 +40,9 @@ def file_of(prefix: Path, language: str) -> Path:
 
 
 def for_vocabulary(prefix: Path, vocabulary: Vocabulary) -> np.ndarray:
-    """[language, piece, dimension]: the vector of each piece, else of the word that it spells, else zeros."""
+    """[language, subword, dimension]: the vector of each subword, else of the word that it spells, else zeros."""
     paths = [file_of(prefix, language) for language in vocabulary.languages]
-    tables = [_for_pieces(path, vocabulary.pieces(range(len(vocabulary)))) for path in paths]
+    tables = [_for_subwords(path, vocabulary.pieces(range(len(vocabulary)))) for path in paths]
     require_same_width(dict(zip(paths, tables, strict=True)))
     return np.stack(tables)
 
@@ -53,8 +53,8 @@ def require_same_width(tables: dict[Path, np.ndarray]) -> None:
         raise InputError(f"{widths}. Use vectors of one width.")
 
 
-def _for_pieces(path: Path, pieces: list[str]) -> np.ndarray:
-    wanted = {folded(spelling) for piece in pieces for spelling in (piece, piece.removeprefix(WORD_START))}
+def _for_subwords(path: Path, subwords: list[str]) -> np.ndarray:
+    wanted = {folded(spelling) for subword in subwords for spelling in (subword, subword.removeprefix(WORD_START))}
     exact: dict[str, np.ndarray] = {}
     any_case: dict[str, np.ndarray] = {}
     for number, word, row in _rows(path):
@@ -62,10 +62,10 @@ def _for_pieces(path: Path, pieces: list[str]) -> np.ndarray:
             any_case.setdefault(key, exact.setdefault(word, _numbers(row, path, number)))
     if not exact:
         raise InputError(f"{path} has none of this data's words. Make it with `nmtkit embed --method word2vec`.")
-    table = np.zeros((len(pieces), len(next(iter(exact.values())))), np.float32)
-    for number, piece in enumerate(pieces):
-        word = piece.removeprefix(WORD_START)
-        table[number] = exact.get(piece, exact.get(word, any_case.get(folded(word), 0)))
+    table = np.zeros((len(subwords), len(next(iter(exact.values())))), np.float32)
+    for number, subword in enumerate(subwords):
+        word = subword.removeprefix(WORD_START)
+        table[number] = exact.get(subword, exact.get(word, any_case.get(folded(word), 0)))
     return table
 
 

@@ -22,14 +22,14 @@ from nmtkit.runtime.errors import InputError, UsageError
 from nmtkit.text.words import letter_runs
 
 _WIDTH = 300
-_SAMPLE = 20_000_000  # pieces of each language
+_SAMPLE = 20_000_000  # subwords of each language
 _TRAINED_TOKENS, _FEWEST_EPOCHS, _MOST_EPOCHS = 10_000_000, 5, 15  # a small text needs more passes
 
 
 @dataclass(frozen=True)
 class Settings:
     width: int | None = None
-    pieces: bool = False
+    subwords: bool = False
     start: str = "counts"
     pretrained: Mapping[str, Path] = field(default_factory=dict)  # by language
     threads: int = 1  # for each language; with more, they race and a seed no longer fixes the result
@@ -43,12 +43,12 @@ def from_data(data: DataFolder, pair: Pair, settings: Settings, compute: Compute
     width = next((side.values.shape[1] for side in loaded.values()), settings.width or _WIDTH)
     if settings.width not in (None, width):
         raise UsageError(f"The pretrained vectors have {width} dimensions. Leave --width out.")
-    texts = units.monolingual(data, pair, _SAMPLE, settings.pieces) if len(loaded) < len(pair) else []
+    texts = units.monolingual(data, pair, _SAMPLE, settings.subwords) if len(loaded) < len(pair) else []
     found = loaded | _skip_grams([text for text in texts if text.language not in loaded], width, settings)
     sides = [found[language] for language in pair]
     x, z = (upload(side.values, compute.device) for side in sides)
     if settings.start == "counts":
-        texts = units.monolingual(data, pair, counts.SAMPLE, settings.pieces)
+        texts = units.monolingual(data, pair, counts.SAMPLE, settings.subwords)
         trusted = counts.induce(texts, compute).mutual_pairs(pair)
         mapped = mapping.extended(x, z, _numbered(trusted, sides, pair, x.device), compute.dtype)
     else:
@@ -58,13 +58,13 @@ def from_data(data: DataFolder, pair: Pair, settings: Settings, compute: Compute
     return [Vectors(side.words, values.cpu().numpy()) for side, values in zip(sides, mapped, strict=True)]
 
 
-def lexicon(sides: Sequence[Vectors], languages: Sequence[str], pieces: bool, compute: Compute) -> Lexicon:
-    """A lexicon always holds lower-cased words, so pieces from inside a word stay out of it."""
+def lexicon(sides: Sequence[Vectors], languages: Sequence[str], subwords: bool, compute: Compute) -> Lexicon:
+    """A lexicon always holds lower-cased words, so subwords from inside a word stay out of it."""
     spellings, values = [], []
     for side, language in zip(sides, languages, strict=True):
         rows: dict[str, int] = {}
         for row, word in enumerate(side.words[: mapping.MOST_WORDS]):
-            if word != WORD_START and (not pieces or word.startswith(WORD_START) or not letter_runs(word)):
+            if word != WORD_START and (not subwords or word.startswith(WORD_START) or not letter_runs(word)):
                 rows.setdefault(units.plain(word.removeprefix(WORD_START), language), row)
         spellings.append(list(rows))
         values.append(upload(side.values[list(rows.values())], compute.device))
@@ -85,7 +85,7 @@ def _skip_gram(text: Units, path: Path, width: int, settings: Settings) -> Vecto
         train = fasttext.train_unsupervised
     except ImportError as error:
         raise InputError("Training word2vec needs fastText. Run `pip install 'nmtkit[word2vec]'`.") from error
-    known = max(text.repeated(), len(text.spellings) if settings.pieces else 0)
+    known = max(text.repeated(), len(text.spellings) if settings.subwords else 0)
     # fastText takes no seed, so ours orders the sentences. It reads numbers, as some spellings are special to it.
     with path.open("w") as file:
         for row in np.random.default_rng(settings.seed).permutation(len(text.sentences)):

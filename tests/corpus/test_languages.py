@@ -1,6 +1,7 @@
 """`preprocess` with more than two languages, and with a subfolder for each pair."""
 
 import json
+import re
 import shutil
 from itertools import combinations, permutations
 from pathlib import Path
@@ -224,7 +225,7 @@ def test_python_makes_the_folder_that_the_command_makes(nmtkit):
     assert f"{result}\n" == said
     first = result.counts.to_pylist()[0]
     assert (first["name"], first["kept"], first["duplicate"], first["held_out"]) == ("train.de-en", 19, 1, 1)
-    assert "| train.de-en | 19 | 1 | 1 |" in result._repr_markdown_()
+    assert "train.de-en 19 1 1" in " ".join(re.sub("<.*?>", " ", result._repr_html_()).split())
     for wrong, saying in ({"vocab_type": "char"}, "use bpe"), ({"max_mono": 0}, "at least 1"):
         with pytest.raises(InputError, match=saying):
             preprocess(**given, **wrong, langs="de,en,fr", output="data")
