@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shutil
 import string
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import filelock
 import hypothesis
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -132,10 +134,13 @@ def learner():
 
 
 @pytest.fixture(scope="session")
-def run(nmtkit, data, learner):
-    """A supervised model of the toy language."""
-    nmtkit("train", data, "--method", "supervised", "--steps", 600, *learner, "-o", data.parent / "supervised")
-    return data.parent / "supervised"
+def run(nmtkit, data, learner, tmp_path_factory):
+    """A supervised model of the toy language. Of parallel workers, the second finds it finished."""
+    base = tmp_path_factory.getbasetemp()
+    shared = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "supervised"
+    with filelock.FileLock(shared.with_suffix(".lock")):
+        nmtkit("train", data, "--method", "supervised", "--steps", 600, *learner, "-o", shared)
+        return Path(shutil.copytree(shared, data.parent / "supervised"))
 
 
 @pytest.fixture(scope="session")

@@ -81,6 +81,9 @@ def embed(
 
     folder, compute = DataFolder(data), choose(device, precision)
     pair = _pair(langs, folder)
+    if pairs is not None and not folder.pairs:
+        raise UsageError(f"{data} has no parallel text. Leave --pairs out, or preprocess with --train.")
+    folder.require_pairs(pairs or 0, folder.pairs)
     sources = _by_language(pretrained or [], pair)
     vector_files = [file_of(vectors, language) for language in pair] if vectors else []
     if output.resolve() in [path.resolve() for path in vector_files]:

@@ -86,6 +86,10 @@ class DataFolder:
                 f"Preprocess with --mono {missing[0]}=FILE, or with --unpair to make it from the pairs."
             )
 
+    def require_pairs(self, count: int, pairs: Sequence[Pair]) -> None:
+        if count > (most := max((self.size(self.name("train", pair)) for pair in pairs), default=0)):
+            raise InputError(f"--pairs {count} is more than {self.path} holds. Use at most {most}.")
+
     def main_text(self, language: str) -> str:
         """The name of a language's monolingual text, or else of its largest parallel text."""
         if language in self.monolingual:

@@ -43,7 +43,7 @@ def staging(place: Path) -> Iterator[Path]:
     with ExitStack() as stack:
         try:
             place.parent.mkdir(parents=True, exist_ok=True)
-            _clear_abandoned(place.parent)
+            clear_abandoned(place.parent)
             folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=place.parent))
             stack.callback(shutil.rmtree, folder, ignore_errors=True)
             stack.enter_context(filelock.FileLock(folder / _LOCK))  # the system frees it however this process ends
@@ -54,11 +54,11 @@ def staging(place: Path) -> Iterator[Path]:
             yield scratch
 
 
-def _clear_abandoned(parent: Path) -> None:
+def clear_abandoned(parent: Path, even_new: bool = False) -> None:
     """Remove the scratch folders of killed processes."""
     for folder in parent.glob(_PARTIAL + "?" * 8):  # as mkdtemp names them
         with suppress(OSError):  # it is locked, gone meanwhile, or another user's
-            is_new = time.time() - folder.stat().st_mtime < _SECONDS_TO_LOCK
+            is_new = not even_new and time.time() - folder.stat().st_mtime < _SECONDS_TO_LOCK
             if folder.is_symlink() or (is_new and set(os.listdir(folder)) <= {_LOCK}):  # its maker is about to lock it
                 continue
             with filelock.FileLock(folder / _LOCK, timeout=0):

@@ -119,8 +119,8 @@ def test_the_toy_alignments_are_recovered_on_new_sentences_in_either_direction(k
 @pytest.mark.parametrize("kind", [FastAlign, HMM])
 def test_work_in_bounded_blocks_gives_the_same_weights_and_links(kind, monkeypatch):
     en, fr, _ = toy_text(400)
-    sizes, number = [], grid._numbered
-    monkeypatch.setattr(grid, "_numbered", lambda keys: sizes.append(len(keys)) or number(keys))
+    sizes, number = [], grid.ranked
+    monkeypatch.setattr(grid, "ranked", lambda keys: sizes.append(len(keys)) or number(keys))
     monkeypatch.setattr(grid._CELLS, "cpu", 1000)
     whole = kind.fit(en[100:], fr[100:], PAIR, CPU)
     expected = list(whole.align(en, fr, PAIR))

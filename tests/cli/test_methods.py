@@ -56,7 +56,7 @@ def test_round_tripping_logs_both_rewards_and_needs_its_language_model(nmtkit, d
     nmtkit.refuses(*arguments, "-o", "run", saying="--objective clm")
     nmtkit.refuses(*arguments, "--lm", language_model, "-o", "run", saying="--objective clm")
     nmtkit(*arguments, "--lm", clm, "-o", "run")
-    (record,) = records("run")
+    _, record = records("run")
     assert record["lm_reward"] < record["reconstruction_reward"] < 0
 
 

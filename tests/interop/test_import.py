@@ -136,7 +136,7 @@ def test_marian_that_lacks_one_of_its_vocabularies_is_refused(nmtkit, marian):
     numbers = {piece if piece[0] == "<" else f"한{n}": n for piece, n in marian[2].encoder.items()}
     Path("half/vocab.json").write_text(json.dumps(numbers))
     for command in ("convert", "translate"):
-        nmtkit.refuses(command, "half", "-o", "out", stdin=EN, saying="most pieces of source.spm")
+        nmtkit.refuses(command, "half", "-o", "out", stdin=EN, saying="most subwords of source.spm")
 
 
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])

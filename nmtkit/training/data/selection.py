@@ -55,8 +55,7 @@ def _require_text(data: DataFolder, config: Config, method: Method, pairs: list[
         raise InputError(
             f"{data.path} has no parallel text{where}. Use --method unsupervised, or preprocess with --train."
         )
-    if config.pairs > (most := max((data.size(data.name("train", pair)) for pair in pairs), default=0)):
-        raise InputError(f"--pairs {config.pairs} is more than {data.path} holds. Use at most {most}.")
+    data.require_pairs(config.pairs, pairs)
     if method.translates and method.reads("mono") and len(data.monolingual) < (1 if pairs else 2):
         data.require_monolingual(data.languages, f"--method {config.method}")
 

@@ -61,8 +61,8 @@ class Run:
 
     def _start(self, fresh: Config | None) -> None:
         found = self._found()
-        for leftover in self.path.glob(f"{checkpoint.CHECKPOINTS}/.partial-*"):  # only training writes there
-            files.remove(leftover)
+        for folder in self.path, self.path / checkpoint.CHECKPOINTS:
+            files.clear_abandoned(folder, even_new=True)  # no other process is training here
         if fresh:
             for name in found:
                 files.remove(self.path / name)
