@@ -33,7 +33,7 @@ def test_supervised_training_learns_the_toy_language(nmtkit, run, data):
 def test_unsupervised_training_learns_it_from_monolingual_text_alone(nmtkit, corpus, data, learner):
     mono = [word for x in ("en", "fr") for word in ("--mono", f"{x}={corpus}/mono.{x}")]
     nmtkit("preprocess", *mono, "--langs", "en,fr", "-o", "mono")
-    nmtkit("train", "mono", "--steps", 1200, *learner, "-o", "run")
+    nmtkit("train", "mono", "--steps", 600, *learner, "-o", "run")
     assert min(bleu(nmtkit, "run", data)) > 30
     assert [record for record in records("run") if record["best"]][-1]["round_trip_bleu_en"] > 30
 

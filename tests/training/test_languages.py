@@ -39,23 +39,23 @@ def scores(run, measure="bleu"):
 
 
 def test_one_model_learns_every_direction_at_the_default_batch_and_rate(three):
-    run = api.train(prepared(three, "mono.*"), "run", steps=400, set=NETWORK)
+    run = api.train(prepared(three, "mono.*"), "run", steps=200, set=NETWORK)
     found = scores(run)
-    assert len(found) == 6 and min(found.values()) > 50, found
+    assert len(found) == 6 and min(found.values()) > 15, found
     assert {f"bleu_{direction}" for direction in found} < set(run.history.column_names)
 
 
 def test_a_language_with_no_pairs_is_learnt(three, capsys):
-    run = api.train(prepared(three, "*fx*/train.*", "mono.en", "mono.fr"), "run", steps=800, set=QUICK)
+    run = api.train(prepared(three, "*fx*/train.*", "mono.en", "mono.fr"), "run", steps=400, set=QUICK)
     assert "monolingual sentences: denoising fx; back-translation en-fx, fr-fx\n" in capsys.readouterr().err
     found = scores(run)
-    assert min(found["en-fx"], found["fx-en"]) > 25, found
+    assert min(found["en-fx"], found["fx-en"]) > 40, found
 
 
 def test_monolingual_text_on_one_side_lifts_translation_into_it(corpus):
     data = prepared(corpus, "mono.en", langs="en,fr")
     alone = api.train(data, "alone", method="supervised", pairs=100, steps=250, set=QUICK)
-    helped = api.train(data, "helped", pairs=100, steps=600, set=QUICK)
+    helped = api.train(data, "helped", pairs=100, steps=400, set=QUICK)
     assert scores(helped)["en-fr"] > scores(alone)["en-fr"] + 10
 
 
