@@ -59,7 +59,7 @@ def model(kind: str, path: Path, dtype: Any) -> Any:
 
 def _require_numbered(splitter: Any, numbers: dict[str, int], side: str, path: Path) -> None:
     """Some Marian models with two vocabularies were published with one, and so read or write mostly `<unk>`."""
-    if 2 * sum(splitter.id_to_subword(n) in numbers for n in range(len(splitter))) < len(splitter):
+    if 2 * sum(splitter.id_to_piece(n) in numbers for n in range(len(splitter))) < len(splitter):
         raise InputError(f"{path} has no numbers for most subwords of {side}.spm. Give a copy with both vocabularies.")
 
 
