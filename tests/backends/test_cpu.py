@@ -132,7 +132,7 @@ def test_int8_is_close_and_a_row_ignores_its_neighbours(dtype):
 def test_int8_is_refused_where_it_cannot_run(monkeypatch):
     with pytest.raises(UsageError, match="only for translating"):
         device.choose("cpu", "int8")
-    monkeypatch.setattr(jit, "has_instructions", lambda name: False)
+    monkeypatch.setattr("nmtkit.runtime.device.has_instructions", lambda name: False)
     with pytest.raises(UsageError, match="VNNI"):
         device.choose("cpu", "int8", decoding=True)
 
