@@ -30,13 +30,15 @@ def empty_sources(count: int) -> Ragged:
     return Ragged.from_rows([()] * count)
 
 
-class MaskedLM(Objective[Masked]):
-    title, name, reads = "masked LM", "Masked", "mono"
-    texts = staticmethod(CausalLM.texts)
-
+class _Masking(Objective[Masked]):
     @cached_property
     def masker(self) -> Masker:
         return Masker(self.setup.config.masking, len(self.setup.vocabulary), self.criterion)
+
+
+class MaskedLM(_Masking):
+    title, name, reads = "masked LM", "Masked", "mono"
+    texts = staticmethod(CausalLM.texts)
 
     @cached_property
     def _starts(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class MaskedLM(Objective[Masked]):
         return self.masker.windows(self.target.text, self._starts, self.languages[1], rows, rng)
 
 
-class TranslationLM(Objective[Masked]):
+class TranslationLM(_Masking):
     title, name, reads = "translation LM", "Masked pairs", "pairs"
 
     @staticmethod
@@ -62,6 +64,4 @@ class TranslationLM(Objective[Masked]):
 
     def examples(self, rows: np.ndarray, step: int, rng: np.random.Generator) -> Masked:
         sides = self.setup.texts.parallel[self.direction[::-1]].take(rows), self.target.take(rows)
-        return Masker(self.setup.config.masking, len(self.setup.vocabulary), self.criterion).pairs(
-            sides, self.languages, rng
-        )
+        return self.masker.pairs(sides, self.languages, rng)
